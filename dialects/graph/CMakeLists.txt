@@ -1,0 +1,2 @@
+xtc_dialect(Graph)
+xtc_library(xtcGraph GraphBuilder.cpp GraphDialect.cpp GraphOps.cpp)

@@ -1,0 +1,53 @@
+// The graph dialect. GraphOps.td specifies it.
+
+#ifndef XTC_DIALECTS_GRAPH_GRAPHOPS_H
+#define XTC_DIALECTS_GRAPH_GRAPHOPS_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+
+#include "dialects/graph/GraphDialect.h.inc"
+#include "dialects/graph/GraphEnums.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dialects/graph/GraphAttrs.h.inc"
+#define GET_OP_CLASSES
+#include "dialects/graph/GraphOps.h.inc"
+
+namespace xtc {
+
+// The compiler is written in MLIR's vocabulary throughout.
+using namespace mlir;
+
+inline RankedTensorType getTensorType(Value tensor) {
+  return cast<RankedTensorType>(tensor.getType());
+}
+inline ArrayRef<int64_t> getShape(Value tensor) {
+  return getTensorType(tensor).getShape();
+}
+inline int64_t getRank(Value tensor) { return getShape(tensor).size(); }
+inline Type getElementType(Value tensor) {
+  return getTensorType(tensor).getElementType();
+}
+
+/// The source layer that `loc` names; empty if it names none.
+StringRef getLayerName(Location loc);
+
+/// The names of a module's functions.
+namespace entries {
+inline constexpr StringLiteral forward = "forward";
+inline constexpr StringLiteral init = "init";
+inline constexpr StringLiteral prepare = "prepare";
+inline constexpr StringLiteral grad = "grad";
+inline constexpr StringLiteral apply = "apply";
+inline constexpr StringLiteral eval = "eval";
+inline constexpr StringLiteral predict = "predict";
+} // namespace entries
+
+} // namespace xtc
+
+#endif

@@ -1,0 +1,3 @@
+if(XTC_BUILD_COMPILER)
+  add_subdirectory(xtc-opt)
+endif()
