@@ -1,4 +1,7 @@
 find_package(Protobuf REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 foreach(schema solver manifest)
   set(generated ${CMAKE_CURRENT_BINARY_DIR}/${schema}.pb)
@@ -11,5 +14,10 @@ foreach(schema solver manifest)
   list(APPEND schemas ${generated}.cc)
 endforeach()
 
-add_library(xtcFormats STATIC ${schemas})
-target_link_libraries(xtcFormats PUBLIC protobuf::libprotobuf)
+add_library(xtcFormats STATIC ${schemas} Artifact.cpp Container.cpp Files.cpp
+            HostTensor.cpp Manifest.cpp Scalars.cpp Schedule.cpp
+            SolverOverlay.cpp SolverText.cpp Weights.cpp)
+target_link_libraries(xtcFormats PUBLIC protobuf::libprotobuf fmt::fmt
+                      PRIVATE nlohmann_json::nlohmann_json ${XXHASH_LIBRARY})
+# Batches pass through these conversions, and GCC vectorizes them only at -O3.
+set_source_files_properties(HostTensor.cpp PROPERTIES COMPILE_OPTIONS -O3)

@@ -1,0 +1,74 @@
+// Reading and writing whole files. Every failure is an Error that names the
+// path.
+
+#ifndef XTC_RUNTIME_FORMATS_FILES_H
+#define XTC_RUNTIME_FORMATS_FILES_H
+
+#include "runtime/formats/Error.h"
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace xtc {
+
+/// "<path>: cannot <action>: <what errno says>".
+Error systemError(const std::string &path, std::string_view action);
+
+/// An open file, which closes itself.
+class File {
+public:
+  /// `flags` are those of open(2).
+  File(std::string path, int flags);
+  File(const File &) = delete;
+  File &operator=(const File &) = delete;
+  ~File();
+
+  int descriptor() const { return handle; }
+  void write(std::string_view bytes) const;
+  /// Returns once what was written is on the disk.
+  void sync() const;
+
+private:
+  std::string path;
+  int handle;
+};
+
+/// A file's contents: mapped into memory, or read if it is a pipe.
+class MappedFile {
+public:
+  explicit MappedFile(const std::string &path);
+  MappedFile(const MappedFile &) = delete;
+  MappedFile &operator=(const MappedFile &) = delete;
+  ~MappedFile();
+
+  std::string_view bytes() const { return contents; }
+
+private:
+  std::string_view contents;
+  std::string streamed;
+  void *mapping = nullptr;
+};
+
+std::string readFile(const std::string &path);
+
+/// Replaces `path` with the concatenated pieces. After a crash or a full disk
+/// it holds either all of the old contents or all of the new.
+void writeFileAtomically(const std::string &path,
+                         const std::vector<std::string_view> &pieces);
+inline void writeFileAtomically(const std::string &path,
+                                std::string_view contents) {
+  writeFileAtomically(path, std::vector<std::string_view>{contents});
+}
+
+/// Whether `name` is that of a temporary file which a killed
+/// writeFileAtomically left behind.
+bool isUnfinishedFile(std::string_view name);
+
+inline bool startsWith(std::string_view text, std::string_view prefix) {
+  return text.substr(0, prefix.size()) == prefix;
+}
+
+} // namespace xtc
+
+#endif

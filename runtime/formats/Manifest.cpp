@@ -1,0 +1,209 @@
+#include "runtime/formats/Manifest.h"
+
+#include "runtime/formats/Error.h"
+
+#include <set>
+
+namespace xtc {
+namespace {
+
+using proto::Tensor;
+
+/// Holds any product of two 64-bit fields.
+__extension__ using Wide = unsigned __int128;
+
+constexpr uint64_t arenaLimit = uint64_t{1} << 46;
+
+uint64_t arenaBytes(const proto::Variant &variant,
+                    proto::Address::Arena arena) {
+  switch (arena) {
+  case proto::Address::STATE:
+    return variant.state_bytes();
+  case proto::Address::SCRATCH:
+    return variant.scratch_bytes();
+  case proto::Address::CONSTANT:
+    return variant.constants().size();
+  case proto::Address::THREAD:
+    return variant.thread_scratch_bytes();
+  }
+  return 0;
+}
+
+void validateTensor(const Tensor &tensor, int64_t batch) {
+  if (!byteCount(dtypeOf(tensor), shapeOf(tensor)))
+    throw Error("has an impossible shape");
+  bool isData =
+      tensor.role() == Tensor::INPUT || tensor.role() == Tensor::LABEL;
+  int axis = tensor.sample_axis();
+  if ((isData ||
+       (tensor.role() == Tensor::OUTPUT && tensor.has_sample_axis())) &&
+      (axis < 0 || axis >= tensor.shape_size() || (isData && axis != 0) ||
+       tensor.shape(axis) == 0 || tensor.shape(axis) % batch != 0 ||
+       (isData && tensor.shape(axis) != batch)))
+    throw Error("has no axis of {} samples", batch);
+  if ((tensor.role() == Tensor::SCALAR || tensor.role() == Tensor::STATISTIC) &&
+      tensor.shape_size() != 0)
+    throw Error("must have rank 0");
+}
+
+void validateDense(const proto::Placement &placement, const Shape &shape) {
+  Shape dense = denseStrides(shape);
+  for (int axis = 0; axis < placement.strides_size(); ++axis)
+    if (placement.has_panel_axis() ||
+        (shape[axis] > 1 && placement.strides(axis) != dense[axis]))
+      throw Error("must be dense and row-major");
+}
+
+void validatePlacement(const Tensor &tensor, const proto::Placement &placement,
+                       uint64_t stateBytes) {
+  size_t size = elementSize(dtypeOf(tensor));
+  if (Wide{placement.offset()} + placement.bytes() > stateBytes ||
+      placement.offset() % size != 0)
+    throw Error("is misaligned, or lies outside the state arena");
+  if (placement.strides_size() != tensor.shape_size())
+    throw Error("needs one stride for each axis");
+  if (placement.has_panel_axis() &&
+      (placement.panel_axis() < 0 ||
+       placement.panel_axis() >= tensor.shape_size() ||
+       placement.panel_width() < 1 || placement.panel_stride() < 0))
+    throw Error("has impossible panels");
+  Shape shape = shapeOf(tensor);
+  if (elementCount(shape) == 0)
+    return;
+
+  Wide last = 0;
+  for (int axis = 0; axis < tensor.shape_size(); ++axis) {
+    Wide index = shape[axis] - 1;
+    if (placement.has_panel_axis() && axis == placement.panel_axis()) {
+      Wide panel = index / placement.panel_width();
+      if (panel > 0 && placement.panel_stride() < placement.panel_width())
+        throw Error("has overlapping panels");
+      last +=
+          panel * placement.panel_stride() + index % placement.panel_width();
+    } else if (placement.strides(axis) < 0) {
+      throw Error("has a negative stride");
+    } else {
+      last += index * placement.strides(axis);
+    }
+  }
+  if (last >= placement.bytes() / size)
+    throw Error("has elements beyond its {} bytes", placement.bytes());
+  if (tensor.role() == Tensor::INPUT || tensor.role() == Tensor::LABEL ||
+      tensor.role() == Tensor::OUTPUT)
+    validateDense(placement, shape);
+}
+
+void validateLaunch(const proto::Launch &launch, const proto::Variant &variant,
+                    int64_t slices) {
+  if (launch.kernel() < 0 || launch.kernel() >= variant.kernel_symbols_size())
+    throw Error("launches kernel {}, which does not exist", launch.kernel());
+  for (const proto::Address &address : launch.buffers())
+    // An empty buffer may sit at its arena's very end.
+    if (address.offset() + Wide{address.slice_stride()} * (slices - 1) >
+        arenaBytes(variant, address.arena()))
+      throw Error("gives {} an address outside the {} arena",
+                  variant.kernel_symbols(launch.kernel()),
+                  proto::Address::Arena_Name(address.arena()));
+}
+
+void validateCommand(const proto::Command &command,
+                     const proto::Variant &variant) {
+  if (command.kind_case() == proto::Command::KIND_NOT_SET)
+    throw Error("holds an unknown command");
+  if (command.has_launch())
+    validateLaunch(command.launch(), variant, 1);
+  if (!command.has_slices())
+    return;
+  int64_t count = command.slices().count();
+  if (count < 1 || count > INT32_MAX)
+    throw Error("has {} slices", count);
+  for (const proto::Launch &launch : command.slices().launches())
+    validateLaunch(launch, variant, count);
+}
+
+/// Keeps in `place` the part that it is looking at.
+void validateParts(const proto::Manifest &manifest, std::string &place) {
+  if (manifest.batch() < 1 || manifest.variants().empty())
+    throw Error("needs a batch size and a variant");
+  std::set<std::pair<int, std::string_view>> seen;
+  for (const Tensor &tensor : manifest.tensors()) {
+    place = fmt::format("tensor '{}'", tensor.name());
+    if (!seen.emplace(tensor.role(), tensor.name()).second)
+      throw Error("is listed twice");
+    validateTensor(tensor, manifest.batch());
+  }
+  for (const proto::Variant &variant : manifest.variants()) {
+    place = fmt::format("variant {}", variant.target());
+    if (variant.placements_size() != manifest.tensors_size())
+      throw Error("needs one placement for each tensor");
+    if (std::max({variant.state_bytes(), variant.scratch_bytes(),
+                  variant.thread_scratch_bytes()}) > arenaLimit)
+      throw Error("has an arena of over 64 TiB");
+    for (int i = 0; i < manifest.tensors_size(); ++i) {
+      place = fmt::format("tensor '{}' of variant {}",
+                          manifest.tensors(i).name(), variant.target());
+      validatePlacement(manifest.tensors(i), variant.placements(i),
+                        variant.state_bytes());
+    }
+    for (const proto::Entry &entry : variant.entries()) {
+      place = fmt::format("entry '{}' of variant {}", entry.name(),
+                          variant.target());
+      for (const proto::Command &command : entry.commands())
+        validateCommand(command, variant);
+    }
+  }
+}
+
+} // namespace
+
+DType dtypeOf(const Tensor &tensor) {
+  switch (tensor.type()) {
+  case Tensor::F32:
+    return DType::F32;
+  case Tensor::F64:
+    return DType::F64;
+  case Tensor::I32:
+    return DType::I32;
+  case Tensor::BOOL:
+    return DType::Bool;
+  }
+  throw Error("tensor '{}' has an unknown type", tensor.name());
+}
+
+Shape shapeOf(const Tensor &tensor) {
+  return {tensor.shape().begin(), tensor.shape().end()};
+}
+
+bool isWeight(const Tensor &tensor) {
+  return tensor.role() == Tensor::PARAMETER ||
+         tensor.role() == Tensor::FROZEN || tensor.role() == Tensor::BUFFER;
+}
+
+const Tensor *findTensor(const proto::Manifest &manifest, Tensor::Role role,
+                         std::string_view name) {
+  for (const Tensor &tensor : manifest.tensors())
+    if (tensor.role() == role && tensor.name() == name)
+      return &tensor;
+  return nullptr;
+}
+
+int64_t placedOffset(const proto::Placement &placement, int axis,
+                     int64_t index) {
+  if (!placement.has_panel_axis() || axis != placement.panel_axis())
+    return index * placement.strides(axis);
+  return index / placement.panel_width() * placement.panel_stride() +
+         index % placement.panel_width();
+}
+
+void validateManifest(const proto::Manifest &manifest,
+                      const std::string &path) {
+  std::string place = "it";
+  try {
+    validateParts(manifest, place);
+  } catch (const Error &error) {
+    throw Error("{}: the manifest is invalid: {} {}", path, place,
+                error.what());
+  }
+}
+
+} // namespace xtc

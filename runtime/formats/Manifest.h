@@ -1,0 +1,32 @@
+// Questions about a manifest, and the check that makes it safe to run.
+
+#ifndef XTC_RUNTIME_FORMATS_MANIFEST_H
+#define XTC_RUNTIME_FORMATS_MANIFEST_H
+
+#include "runtime/formats/HostTensor.h"
+#include "runtime/formats/manifest.pb.h"
+
+namespace xtc {
+
+DType dtypeOf(const proto::Tensor &tensor);
+Shape shapeOf(const proto::Tensor &tensor);
+
+/// A parameter, frozen or not, or a buffer: what weights.safetensors holds.
+bool isWeight(const proto::Tensor &tensor);
+
+/// Null if there is none.
+const proto::Tensor *findTensor(const proto::Manifest &manifest,
+                                proto::Tensor::Role role,
+                                std::string_view name);
+
+/// The elements that `index` on `axis` adds to a placed tensor's address.
+int64_t placedOffset(const proto::Placement &placement, int axis,
+                     int64_t index);
+
+/// Throws Error, naming `path`, unless every address and every placed element
+/// lies inside its arena and every launch names a kernel.
+void validateManifest(const proto::Manifest &manifest, const std::string &path);
+
+} // namespace xtc
+
+#endif

@@ -1,0 +1,68 @@
+// The learning rate's schedules, as solver.proto states them.
+
+#include "runtime/formats/Solver.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace xtc {
+namespace {
+
+/// How much of a decay is done after `t` steps, from 0 to 1.
+template <typename Decay>
+double progress(const Decay &decay, int64_t t, int64_t remainingSteps) {
+  int64_t steps = decay.has_steps() ? decay.steps() : remainingSteps;
+  return t >= steps ? 1 : static_cast<double>(t) / steps;
+}
+
+int64_t dropsAfter(const proto::LearningRate::Step &step, int64_t t) {
+  if (step.every() > 0)
+    return t / step.every();
+  return std::count_if(step.at().begin(), step.at().end(),
+                       [t](int64_t at) { return at <= t; });
+}
+
+} // namespace
+
+double baseLearningRate(const proto::Solver &solver) {
+  if (solver.learning_rate().has_base())
+    return solver.learning_rate().base();
+  const proto::Optimizer &optimizer = solver.optimizer();
+  return optimizer.has_adam() || optimizer.has_adamw() ? 0.001 : 0.01;
+}
+
+double learningRateAt(const proto::Solver &solver, int64_t step,
+                      int64_t totalSteps) {
+  const proto::LearningRate &rate = solver.learning_rate();
+  double base = baseLearningRate(solver);
+  int64_t t = step - 1;
+
+  int64_t warmup = rate.warmup().steps();
+  if (t < warmup) {
+    double start = rate.warmup().has_start_factor()
+                       ? rate.warmup().start_factor()
+                       : 1.0 / (warmup + 1);
+    return base * (start + (1 - start) * t / warmup);
+  }
+  t -= warmup;
+  int64_t remaining = totalSteps - warmup;
+
+  if (rate.has_step())
+    return base * std::pow(rate.step().gamma(), dropsAfter(rate.step(), t));
+  if (rate.has_exponential())
+    return base * std::pow(rate.exponential().gamma(),
+                           static_cast<double>(t) / rate.exponential().every());
+  if (rate.has_polynomial()) {
+    const auto &decay = rate.polynomial();
+    double left = std::pow(1 - progress(decay, t, remaining), decay.power());
+    return decay.end() + (base - decay.end()) * left;
+  }
+  if (rate.has_cosine()) {
+    const auto &decay = rate.cosine();
+    double left = (1 + std::cos(M_PI * progress(decay, t, remaining))) / 2;
+    return decay.end() + (base - decay.end()) * left;
+  }
+  return base;
+}
+
+} // namespace xtc

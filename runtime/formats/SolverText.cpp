@@ -1,0 +1,191 @@
+// Parses a solver, and checks its values where their places are still known.
+
+#include "runtime/formats/Files.h"
+#include "runtime/formats/Solver.h"
+
+#include <google/protobuf/io/tokenizer.h>
+#include <google/protobuf/text_format.h>
+
+#include <cfloat>
+#include <cmath>
+#include <map>
+
+using google::protobuf::FieldDescriptor;
+using google::protobuf::Message;
+using google::protobuf::TextFormat;
+
+namespace xtc {
+namespace {
+
+constexpr size_t textLimit = size_t{16} << 20;
+
+struct Range {
+  bool (*holds)(double);
+  std::string_view wording;
+};
+
+constexpr Range finite{[](double x) { return std::abs(x) <= FLT_MAX; },
+                       "finite"};
+constexpr Range notNegative{[](double x) { return x >= 0 && x <= FLT_MAX; },
+                            "finite and at least 0"};
+constexpr Range positive{[](double x) { return x > 0 && x <= FLT_MAX; },
+                         "finite and above 0"};
+constexpr Range threshold{[](double x) { return x > 0; }, "above 0"};
+constexpr Range fraction{[](double x) { return x >= 0 && x <= 1; },
+                         "from 0 to 1"};
+constexpr Range belowOne{[](double x) { return x >= 0 && x < 1; },
+                         "at least 0 and below 1"};
+constexpr Range count{[](double x) { return x >= 0 && x <= stepLimit; },
+                      "from 0 to 2147483647"};
+constexpr Range positiveCount{[](double x) { return x >= 1 && x <= stepLimit; },
+                              "from 1 to 2147483647"};
+
+/// The range of a numeric field, which its name decides.
+Range rangeOf(const FieldDescriptor &field) {
+  static const std::map<std::string_view, Range> ranges = {
+      {"accumulation", positiveCount},
+      {"at", count},
+      {"base", notNegative},
+      {"beta1", belowOne},
+      {"beta2", belowOne},
+      {"clip_norm", threshold},
+      {"end", notNegative},
+      {"epochs", positiveCount},
+      {"epsilon", notNegative},
+      {"every", positiveCount},
+      {"gamma", notNegative},
+      {"label_smoothing", fraction},
+      {"momentum", notNegative},
+      {"power", notNegative},
+      {"start_factor", fraction},
+      {"std", positive},
+      {"steps", positiveCount},
+      {"weight", notNegative},
+      {"weight_decay", notNegative}};
+  if (field.containing_type() == proto::LearningRate::Warmup::descriptor() &&
+      field.name() == "steps")
+    return count;
+  auto found = ranges.find(field.name());
+  return found == ranges.end() ? finite : found->second;
+}
+
+/// `index` is -1 for a field that is not repeated. Gives 0 for a non-number.
+double numberAt(const Message &message, const FieldDescriptor *field,
+                int index) {
+  const auto &fields = *message.GetReflection();
+  switch (field->cpp_type()) {
+  case FieldDescriptor::CPPTYPE_DOUBLE:
+    return index < 0 ? fields.GetDouble(message, field)
+                     : fields.GetRepeatedDouble(message, field, index);
+  case FieldDescriptor::CPPTYPE_INT64:
+    return index < 0 ? fields.GetInt64(message, field)
+                     : fields.GetRepeatedInt64(message, field, index);
+  case FieldDescriptor::CPPTYPE_INT32:
+    return index < 0 ? fields.GetInt32(message, field)
+                     : fields.GetRepeatedInt32(message, field, index);
+  default:
+    return 0;
+  }
+}
+
+/// What is wrong among the fields of one message, or nothing.
+std::string_view conflictIn(const Message &message) {
+  using Rate = proto::LearningRate;
+  if (const auto *sgd = dynamic_cast<const proto::Optimizer::Sgd *>(&message))
+    return sgd->nesterov() && sgd->momentum() == 0
+               ? "nesterov needs a momentum above 0"
+               : "";
+  if (const auto *step = dynamic_cast<const Rate::Step *>(&message))
+    return step->has_every() == (step->at_size() > 0)
+               ? "a step schedule needs either `every` or `at`"
+               : "";
+  if (const auto *decay = dynamic_cast<const Rate::Exponential *>(&message))
+    return decay->has_gamma() ? "" : "an exponential schedule needs `gamma`";
+  if (const auto *warmup = dynamic_cast<const Rate::Warmup *>(&message))
+    return warmup->has_steps() ? "" : "a warm-up needs `steps`";
+  return "";
+}
+
+std::string placeName(const std::string &path, TextFormat::ParseLocation at) {
+  return fmt::format("{}:{}:{}", path, at.line + 1, at.column + 1);
+}
+
+void checkValues(const Message &message, const TextFormat::ParseInfoTree &tree,
+                 const std::string &path) {
+  const auto &reflection = *message.GetReflection();
+  std::vector<const FieldDescriptor *> fields;
+  reflection.ListFields(message, &fields);
+  for (const FieldDescriptor *field : fields) {
+    bool repeated = field->is_repeated();
+    int end = repeated ? reflection.FieldSize(message, field) : 0;
+    for (int index = repeated ? 0 : -1; index < end; ++index) {
+      auto place = [&] {
+        // A list in brackets has one location for all of its values.
+        TextFormat::ParseLocation at = tree.GetLocation(field, index);
+        return placeName(path, at.line < 0 ? tree.GetLocation(field, 0) : at);
+      };
+      if (field->cpp_type() != FieldDescriptor::CPPTYPE_MESSAGE) {
+        double value = numberAt(message, field, index);
+        if (Range range = rangeOf(*field); !range.holds(value))
+          throw Error("{}: {} is {}, but must be {}", place(), field->name(),
+                      value, range.wording);
+        continue;
+      }
+      const Message &inner =
+          repeated ? reflection.GetRepeatedMessage(message, field, index)
+                   : reflection.GetMessage(message, field);
+      checkValues(inner, *tree.GetTreeForNested(field, index), path);
+      if (std::string_view conflict = conflictIn(inner); !conflict.empty())
+        throw Error("{}: {}", place(), conflict);
+    }
+  }
+}
+
+class FirstError : public google::protobuf::io::ErrorCollector {
+public:
+  void AddError(int line, int column, const std::string &text) override {
+    if (!message.empty())
+      return;
+    place = {line, column};
+    message = text;
+  }
+
+  TextFormat::ParseLocation place;
+  std::string message;
+};
+
+} // namespace
+
+proto::Solver parseSolver(std::string_view text, const std::string &path) {
+  if (startsWith(text, "\xff\xfe") || startsWith(text, "\xfe\xff"))
+    throw Error("{}: is UTF-16 text; save it as UTF-8", path);
+  if (text.substr(0, textLimit).find('\0') != std::string_view::npos)
+    throw Error("{}: is a binary file, but a solver is text", path);
+  if (text.size() > textLimit)
+    throw Error("{}: a solver may take at most 16 MiB", path);
+  if (std::string_view mark = "\xef\xbb\xbf"; startsWith(text, mark))
+    text.remove_prefix(mark.size());
+
+  // A comment ends only at a line feed, so lone returns would hide fields.
+  std::string lines(text);
+  for (size_t i = 0; i < lines.size(); ++i)
+    if (lines[i] == '\r' && lines[i + 1] != '\n')
+      lines[i] = '\n';
+
+  proto::Solver solver;
+  FirstError error;
+  TextFormat::ParseInfoTree tree;
+  TextFormat::Parser parser;
+  parser.RecordErrorsTo(&error);
+  parser.WriteLocationsTo(&tree);
+  if (!parser.ParseFromString(lines, &solver) || !error.message.empty())
+    throw Error("{}: {}", placeName(path, error.place), error.message);
+  checkValues(solver, tree, path);
+  return solver;
+}
+
+proto::Solver readSolver(const std::string &path) {
+  return parseSolver(MappedFile(path).bytes(), path);
+}
+
+} // namespace xtc
