@@ -1,0 +1,249 @@
+"""An ONNX graph under construction."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import onnx
+import sympy
+import torch
+from onnx import TensorProto
+
+from xtc_torch.errors import UnsupportedError
+
+DOMAIN = "xtc"
+_OWN_OPS = {"StopGradient", "Training"}
+_PREDICATES = {"Equal", "Less", "LessOrEqual", "Greater", "GreaterOrEqual"}
+# The ops through whose inputs no gradient passes, though their results are floats.
+_GRADIENT_STOPS = {"StopGradient", "RandomUniformLike"}
+
+ELEMENT_TYPES = {
+    torch.float32: TensorProto.FLOAT,
+    torch.float64: TensorProto.DOUBLE,
+    torch.float16: TensorProto.FLOAT16,
+    torch.bfloat16: TensorProto.BFLOAT16,
+    torch.complex64: TensorProto.COMPLEX64,
+    torch.complex128: TensorProto.COMPLEX128,
+    torch.int8: TensorProto.INT8,
+    torch.int16: TensorProto.INT16,
+    torch.int32: TensorProto.INT32,
+    torch.int64: TensorProto.INT64,
+    torch.uint8: TensorProto.UINT8,
+    torch.uint16: TensorProto.UINT16,
+    torch.uint32: TensorProto.UINT32,
+    torch.uint64: TensorProto.UINT64,
+    torch.bool: TensorProto.BOOL,
+}
+
+# An extent is a number, or an expression in the one symbol of a trace, the batch.
+Size = int | sympy.Expr
+
+
+def to_size(extent: Any) -> Any:
+    """Turns a symbolic scalar of PyTorch's into an expression, whose comparisons add no guard to the trace."""
+    if not isinstance(extent, torch.SymInt | torch.SymFloat):
+        return extent
+    expression = extent.node.expr
+    if expression.free_symbols:
+        return expression
+    return int(expression) if isinstance(extent, torch.SymInt) else float(expression)
+
+
+def to_proto(name: str, tensor: torch.Tensor) -> TensorProto:
+    data = tensor.detach().cpu().resolve_conj().contiguous().flatten().view(torch.uint8).numpy().tobytes()
+    return TensorProto(name=name, data_type=ELEMENT_TYPES[tensor.dtype], dims=tensor.shape, raw_data=data)
+
+
+@dataclass(frozen=True, eq=False)
+class Value:
+    """A tensor of the graph. Only the arguments of a lowering know their `shape`."""
+
+    graph: Graph
+    name: str
+    dtype: torch.dtype
+    shape: tuple[Size, ...] = ()
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    def apply(self, op: str, *others: Operand, **attributes: Any) -> Value:
+        """An op whose operands all have this value's element type."""
+        operands = [self.graph.convert(other, self.dtype) for other in others]
+        dtype = torch.bool if op in _PREDICATES else self.dtype
+        return self.graph.node(op, self, *operands, dtype=dtype, **attributes)
+
+    def to(self, dtype: torch.dtype) -> Value:
+        return self if dtype == self.dtype else self.graph.node("Cast", self, dtype=dtype, to=ELEMENT_TYPES[dtype])
+
+    def detach(self) -> Value:
+        return self.apply("StopGradient") if self.dtype.is_floating_point else self
+
+    def where(self, condition: Value, other: Operand) -> Value:
+        return self.graph.node("Where", condition, self, self.graph.convert(other, self.dtype), dtype=self.dtype)
+
+    def replace(self, condition: Value, other: Operand) -> Value:
+        return self.graph.convert(other, self.dtype).where(condition, self)
+
+    def reshape(self, shape: Sequence[Size]) -> Value:
+        if sum(not isinstance(extent, int) for extent in shape) == 1:
+            shape = [extent if isinstance(extent, int) else -1 for extent in shape]
+        return self.graph.node("Reshape", self, self.graph.integers(shape))
+
+    def expand(self, shape: Sequence[Size]) -> Value:
+        return self.graph.node("Expand", self, self.graph.integers(shape))
+
+    def slice(self, axis: int, start: Size, end: Size, step: int = 1) -> Value:
+        return self.graph.node("Slice", self, *(self.graph.integers([each]) for each in (start, end, axis, step)))
+
+    def reduce(self, op: str, axes: Sequence[int] | None = None, keep: bool = False) -> Value:
+        """Without axes, reduces all."""
+        return self.graph.node(op, self, self.graph.integers(axes) if axes else None, keepdims=int(keep))
+
+    def __add__(self, other: Operand) -> Value:
+        return self.apply("Add", other)
+
+    def __sub__(self, other: Operand) -> Value:
+        return self.apply("Sub", other)
+
+    def __rsub__(self, other: float) -> Value:
+        return self.graph.convert(other, self.dtype) - self
+
+    def __mul__(self, other: Operand) -> Value:
+        return self if other == 1 else self.apply("Mul", other)
+
+    def __truediv__(self, other: Operand) -> Value:
+        return self if other == 1 else self.apply("Div", other)
+
+    def __neg__(self) -> Value:
+        return self.apply("Neg")
+
+    def __lt__(self, other: Operand) -> Value:
+        return self.apply("Less", other)
+
+    def __le__(self, other: Operand) -> Value:
+        return self.apply("LessOrEqual", other)
+
+    def __gt__(self, other: Operand) -> Value:
+        return self.apply("Greater", other)
+
+    def __ge__(self, other: Operand) -> Value:
+        return self.apply("GreaterOrEqual", other)
+
+
+Operand = Value | float | sympy.Expr
+
+
+class Graph:
+    """Takes the training trace and then the evaluation trace, which reuses each node that is right for it too."""
+
+    def __init__(self, reserved_names: Iterable[str]) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: dict[str, torch.Tensor] = {}
+        self.training = True
+        # The module path that names new nodes.
+        self.layer = ""
+        # The input whose first axis stands for the batch.
+        self.samples: Value | None = None
+        self._names = set(reserved_names)
+        self._node_names: set[str] = set()
+        self._name_counts: Counter[str] = Counter()
+        self._floats: set[str] = set()
+        self._literals: dict[Hashable, Value] = {}
+        self._by_computation: dict[Hashable, Value] = {}
+        # For a value, the earliest one that equals it outside training.
+        self._evaluates_as: dict[str, str] = {}
+
+    def node(self, op: str, *inputs: Value | None, dtype: torch.dtype | None = None, **attributes: Any) -> Value:
+        """Adds a node with one result, by default of its first input's type."""
+        names = [value.name if value else "" for value in inputs]
+        while names and not names[-1]:
+            names.pop()
+        computation = (op, tuple(self._evaluates_as.get(name, name) for name in names), repr(attributes))
+        earlier = None if op == "RandomUniformLike" else self._by_computation.get(computation)
+        if earlier and not self.training:
+            return earlier
+
+        name = f"{self.layer}/{op}" if self.layer in self._node_names else self.layer
+        name = self._unique(name or op, self._node_names)
+        result = Value(self, self._unique(f"{name}:0", self._names), dtype or next(filter(None, inputs)).dtype)
+        domain = DOMAIN if op in _OWN_OPS else None
+        self.nodes.append(onnx.helper.make_node(op, names, [result.name], name, domain=domain, **attributes))
+        if result.dtype.is_floating_point:
+            self._floats.add(result.name)
+        if op == "Dropout":
+            self._evaluates_as[result.name] = computation[1][0]
+        elif earlier:
+            self._evaluates_as[result.name] = earlier.name
+        else:
+            self._by_computation[computation] = result
+        return result
+
+    def by_mode(self, training: Value, evaluation: Value) -> Value:
+        if len({self._evaluates_as.get(value.name, value.name) for value in (training, evaluation)}) == 1:
+            return training
+        return training.where(self.node("Training", dtype=torch.bool), evaluation)
+
+    def constant(self, tensor: torch.Tensor, name: str = "constant") -> Value:
+        name = self._unique(name, self._names)
+        self.constants[name] = tensor
+        return Value(self, name, tensor.dtype)
+
+    def literal(self, numbers: Any, dtype: torch.dtype) -> Value:
+        """A number, or nested lists of them."""
+        key = (repr(numbers), dtype)
+        if key not in self._literals:
+            self._literals[key] = self.constant(torch.tensor(numbers, dtype=dtype, device="cpu"))
+        return self._literals[key]
+
+    def convert(self, operand: Operand, dtype: torch.dtype) -> Value:
+        if isinstance(operand, sympy.Expr):
+            operand = self._evaluate(operand)
+        return operand.to(dtype) if isinstance(operand, Value) else self.literal(operand, dtype)
+
+    def integers(self, sizes: Sequence[Size]) -> Value:
+        if all(isinstance(size, int) for size in sizes):
+            return self.literal(list(sizes), torch.int64)
+        return self.node("Concat", *(self.convert(size, torch.int64).reshape([1]) for size in sizes), axis=0)
+
+    def iota(self, count: Size) -> Value:
+        return self.node("Range", *(self.convert(each, torch.int64) for each in (0, count, 1)))
+
+    def needed_by(self, values: Iterable[Value], *, gradient: bool = False) -> set[str]:
+        """The names that the values are computed from, or only those that their gradients reach."""
+        needed = {value.name for value in values}
+        for node in reversed(self.nodes):
+            stops = node.op_type in _GRADIENT_STOPS or node.output[0] not in self._floats
+            if node.output[0] in needed and not (gradient and stops):
+                needed.update(node.input)
+        return needed
+
+    def _evaluate(self, expression: sympy.Expr) -> Value:
+        dtype = torch.int64 if expression.is_integer else torch.float64
+        if expression.is_Symbol:
+            return self.node("Shape", self.samples, dtype=torch.int64, end=1).reshape([])
+        if expression.is_Number:
+            return self.literal(int(expression) if expression.is_integer else float(expression), dtype)
+        kind = type(expression).__name__
+        operands = [self._evaluate(operand).to(torch.float64) for operand in expression.args]
+        if kind in ("ToFloat", "Identity"):
+            return operands[0].to(dtype)
+        if kind in ("FloorDiv", "CleanDiv", "Mod", "PythonMod"):
+            quotient = (operands[0] / operands[1]).apply("Floor")
+            return (quotient if kind.endswith("Div") else operands[0] - quotient * operands[1]).to(dtype)
+        for op in ("Add", "Mul", "Max", "Min", "Pow", "Div"):
+            if op in kind:
+                return functools.reduce(lambda left, right: left.apply(op, right), operands).to(dtype)
+        raise UnsupportedError(f"with the size {expression}")
+
+    def _unique(self, stem: str, taken: set[str]) -> str:
+        name = stem
+        while name in taken:
+            self._name_counts[stem] += 1
+            name = f"{stem}_{self._name_counts[stem]}"
+        taken.add(name)
+        return name

@@ -1,0 +1,16 @@
+"""Writes ATen ops as ONNX nodes that have PyTorch's values and gradients, at ties and kinks too."""
+
+from xtc_torch.lowerings import activations, arithmetic, layers, losses, movement, randomness, reductions
+from xtc_torch.lowerings.table import LOWERINGS, Result
+
+__all__ = [
+    "LOWERINGS",
+    "Result",
+    "activations",
+    "arithmetic",
+    "layers",
+    "losses",
+    "movement",
+    "randomness",
+    "reductions",
+]

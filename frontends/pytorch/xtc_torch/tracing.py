@@ -1,0 +1,182 @@
+"""Traces a module, in one mode, down to the ops that have lowerings."""
+
+import contextlib
+import dataclasses
+import functools
+import logging
+import random
+import traceback
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch._dynamo.exc import UserError, UserErrorType
+from torch.export import ExportedProgram
+from torch.export.graph_signature import InputKind, OutputKind
+from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
+
+from xtc_torch.errors import ExportError
+from xtc_torch.lowerings.table import LOWERINGS, STOP_GRADIENT, aten, overloads
+from xtc_torch.observer import Observer
+
+# Autograd differentiates a composite op through its parts, so those always decompose faithfully. An op with a
+# derivative of its own may only where the parts have the same one.
+_FAITHFUL_DECOMPOSITIONS = overloads(
+    *(aten.addcdiv, aten.addcmul, aten.channel_shuffle, aten.glu, aten.hardshrink, aten.lerp, aten.narrow_copy),
+    *(aten.pixel_shuffle, aten.pixel_unshuffle, aten.softshrink, aten.split, aten.stack, aten.tril, aten.triu),
+    *(aten.unbind, aten._weight_norm_interface),
+)
+# Composite, but better reported by name than unrolled.
+_KEPT_WHOLE = overloads(
+    *(aten.batch_norm, aten.group_norm, aten.instance_norm, aten.layer_norm, aten.scaled_dot_product_attention),
+    *(aten.gru, aten.lstm, aten.rnn_relu, aten.rnn_tanh),
+)
+_BOOKKEEPING = overloads(aten.sym_size, aten._assert_tensor_metadata)
+
+
+class FixedBatchError(Exception):
+    """The model's code does not hold for every batch."""
+
+
+@dataclasses.dataclass
+class Trace:
+    graph: torch.fx.Graph
+    # The module's own tensor for each placeholder; the others are the inputs, in order.
+    tensors: dict[str, Tensor]
+    outputs: dict[str, torch.fx.Node]
+
+
+def _named_outputs(value: Any, name: str = "") -> Iterator[tuple[str, Tensor]]:
+    if dataclasses.is_dataclass(value) and not isinstance(value, Mapping):
+        value = vars(value)
+    elif hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Tensor):
+        yield name or "output", value
+    elif isinstance(value, Mapping):
+        for key, part in value.items():
+            yield from _named_outputs(part, f"{name}_{key}" if name else str(key))
+    elif isinstance(value, tuple | list):
+        for index, part in enumerate(value):
+            yield from _named_outputs(part, name if len(value) == 1 else f"{name or 'output'}_{index}")
+    elif value is not None:
+        raise ExportError(f"forward returns a value of type {type(value).__name__} where a tensor is needed")
+
+
+class _Call(nn.Module):
+    """Gives torch.export a function from tensors to tensors."""
+
+    def __init__(self, model: nn.Module, arguments: Sequence[Any], problems: list[str], names: list[str]) -> None:
+        super().__init__()
+        self.model = model
+
+        # A closure, because torch.export resets a module's attributes.
+        def call(inputs: Iterator[Tensor]) -> tuple[Tensor, ...]:
+            filled = [next(inputs) if isinstance(argument, Tensor) else argument for argument in arguments]
+            outputs = list(_named_outputs(Observer(model, problems).run(filled)))
+            names[:] = [name for name, _ in outputs]
+            return tuple(output for _, output in outputs)
+
+        self.call = call
+
+    def forward(self, inputs: list[Tensor]) -> tuple[Tensor, ...]:
+        return self.call(iter(inputs))
+
+
+@contextlib.contextmanager
+def untouched(model: nn.Module) -> Iterator[None]:
+    """Puts back the modules' attributes, their modes among them, and the random generators."""
+    scopes = [vars(module) for module in model.modules()]
+    containers = scopes + [value for scope in scopes for value in scope.values() if isinstance(value, dict | list)]
+    saved = [(container, container.copy()) for container in containers]
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+        for container, contents in saved:
+            container.clear()
+            container.update(contents) if isinstance(container, dict) else container.extend(contents)
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """On a failure PyTorch prints graphs, and advice about calls that the user never made."""
+    level = logging.root.manager.disable
+    logging.disable(logging.CRITICAL)
+    try:
+        with warnings.catch_warnings(), contextlib.redirect_stderr(None):
+            warnings.simplefilter("ignore")
+            yield
+    finally:
+        logging.disable(level)
+
+
+@functools.cache
+def _decompositions() -> dict[Any, Any]:
+    return {
+        op: decomposition
+        for op, decomposition in torch.export.default_decompositions().items()
+        if op not in LOWERINGS and op not in _KEPT_WHOLE and (op._can_decompose() or op in _FAITHFUL_DECOMPOSITIONS)
+    }
+
+
+def _user_line(error: BaseException) -> str:
+    libraries = [Path(torch.__file__).parent, Path(__file__).parent]
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        if frame.line and not any(Path(frame.filename).is_relative_to(library) for library in libraries):
+            return f"{frame.filename}:{frame.lineno} (`{frame.line}`)"
+    return "forward"
+
+
+def _capture(call: _Call, inputs: list[Tensor], *, symbolic: bool, problems: list[str]) -> ExportedProgram:
+    batch = torch.export.Dim("batch")
+    shapes = ([{0: batch}] * len(inputs),) if symbolic else None
+    try:
+        return torch.export.export(call, (inputs,), dynamic_shapes=shapes, strict=False)
+    except ExportError:
+        raise
+    except GuardOnDataDependentSymNode as error:
+        problem = f"{_user_line(error)} has control flow or a shape that depends on the data; use torch.where"
+        raise ExportError(*problems, problem) from None
+    except Exception as error:
+        violation = isinstance(error, UserError) and error.error_type == UserErrorType.CONSTRAINT_VIOLATION
+        if symbolic and (violation or not problems):
+            raise FixedBatchError from error
+        cause = str(error).strip().partition("\n")[0]
+        raise ExportError(*problems, f"tracing failed at {_user_line(error)}: {cause}") from error
+
+
+def trace(model: nn.Module, arguments: Sequence[Any], *, symbolic: bool, problems: list[str]) -> Trace:
+    """Adds to `problems` whatever does not stop the trace."""
+    inputs = [argument.detach().clone() for argument in arguments if isinstance(argument, Tensor)]
+    if symbolic:
+        # PyTorch takes an extent of 1 for a constant.
+        inputs = [torch.cat([tensor, tensor]) if len(tensor) == 1 else tensor for tensor in inputs]
+    names: list[str] = []
+    call = _Call(model, arguments, problems, names)
+    with _quiet(), untouched(model):
+        program = _capture(call, inputs, symbolic=symbolic, problems=problems)
+        for node in program.graph.nodes:
+            if node.target in (aten.detach.default, aten.detach_.default):
+                node.target = STOP_GRADIENT
+        program.graph_module.recompile()
+        ops = [node.target for node in program.graph.nodes if isinstance(node.target, torch._ops.OpOverload)]
+        if not problems and any(op not in LOWERINGS and op not in _BOOKKEEPING for op in ops):
+            program = program.run_decompositions(_decompositions())
+
+    signature = program.graph_signature
+    owned = dict(call.named_parameters(remove_duplicate=False)) | dict(call.named_buffers(remove_duplicate=False))
+    known: dict[Any, Any] = {**program.constants, **owned}
+    tensors = {spec.arg.name: known[spec.target] for spec in signature.input_specs if spec.kind != InputKind.USER_INPUT}
+    results = zip(signature.output_specs, program.graph.output_node().args[0], strict=True)  # type: ignore[arg-type]
+    outputs = [node for spec, node in results if spec.kind == OutputKind.USER_OUTPUT]
+    if len(set(names)) != len(names) or not names:
+        raise ExportError(f"forward must return tensors with distinct names, but returns {names}")
+    return Trace(program.graph, tensors, dict(zip(names, outputs, strict=True)))

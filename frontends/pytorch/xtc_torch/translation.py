@@ -1,0 +1,98 @@
+"""Walks a trace and calls the lowering of each op."""
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, fx
+from torch.utils import _pytree as pytree
+
+from xtc_torch.errors import UnsupportedError, layer_of, place_of
+from xtc_torch.graph import Graph, Value, to_size
+from xtc_torch.lowerings import LOWERINGS, Result
+from xtc_torch.tracing import Trace
+
+_FLOATS = (torch.float32, torch.float64)
+
+
+def shape_of(tensor: Tensor) -> tuple[Any, ...]:
+    return tuple(map(to_size, tensor.shape))
+
+
+def _live_nodes(outputs: Iterable[fx.Node]) -> set[fx.Node]:
+    live, pending = set(), list(outputs)
+    while pending:
+        if (node := pending.pop()) not in live:
+            live.add(node)
+            pending += node.all_input_nodes
+    return live
+
+
+def _op_name(node: fx.Node) -> str:
+    name = getattr(node.target, "__name__", str(node.target))
+    return name.partition(".")[0].lstrip("_").removeprefix("native_").removesuffix("_legit_functional")
+
+
+def _arguments(node: fx.Node, values: dict[fx.Node, Any]) -> list[Any]:
+    schema = node.target._schema.arguments  # type: ignore[union-attr]
+    omitted = [node.kwargs.get(parameter.name, parameter.default_value) for parameter in schema[len(node.args) :]]
+    return list(fx.map_arg((*node.args, *omitted), values.__getitem__))
+
+
+def _lower(graph: Graph, node: fx.Node, values: dict[fx.Node, Any]) -> Any:
+    example = node.meta.get("val")
+    if node.target is operator.getitem:
+        source, index = node.all_input_nodes[0], node.args[1]
+        if values[source] is not None and index >= len(values[source]):  # type: ignore[operator]
+            raise UnsupportedError(f"of result {index} of {_op_name(source)}")
+        return values[source] and values[source][index]
+    if isinstance(example, torch.SymInt | torch.SymFloat) and not any(
+        str(symbol).startswith(("u", "zuf")) for symbol in example.node.expr.free_symbols
+    ):
+        return to_size(example)
+    if isinstance(example, int | float):
+        return example
+    lowering = LOWERINGS.get(node.target)  # type: ignore[arg-type]
+    if not lowering:
+        raise UnsupportedError
+    if any(values[operand] is None for operand in node.all_input_nodes):
+        return None
+    first = pytree.tree_leaves(example)[0]
+    if first.dtype.is_complex or (first.dtype.is_floating_point and first.dtype not in _FLOATS):
+        raise UnsupportedError(f"in {first.dtype}")
+    graph.layer = layer_of(node)[0]
+    return lowering(Result(graph, first.dtype, shape_of(first)), *_arguments(node, values))
+
+
+def _with_shapes(value: Any, example: Any) -> Any:
+    if isinstance(value, Value):
+        return Value(value.graph, value.name, value.dtype, shape_of(example))
+    return list(map(_with_shapes, value, example)) if isinstance(value, list) else value
+
+
+def translate(
+    graph: Graph, trace: Trace, input_names: Iterable[str], initializer: Callable[[Tensor], Value], problems: list[str]
+) -> dict[str, Value]:
+    """Returns the outputs, which are only valid if nothing was added to `problems`."""
+    # None marks what could not be lowered, so that the walk goes on to find the other problems.
+    values: dict[fx.Node, Any] = {}
+    live = _live_nodes(trace.outputs.values())
+    inputs = [node for node in trace.graph.find_nodes(op="placeholder") if node.name not in trace.tensors]
+    for node, name in zip(inputs, input_names, strict=True):
+        values[node] = Value(graph, name, node.meta["val"].dtype, shape_of(node.meta["val"]))
+    graph.samples = values[inputs[0]]
+
+    for node in trace.graph.nodes:
+        if node not in live or node in values:
+            continue
+        if node.op == "get_attr":
+            values[node] = None
+            continue
+        try:
+            value = initializer(trace.tensors[node.name]) if node.op == "placeholder" else _lower(graph, node, values)
+            values[node] = _with_shapes(value, node.meta.get("val"))
+        except UnsupportedError as variant:
+            problems.append(" ".join([f"{place_of(node)}: {_op_name(node)}", *variant.args, "is not supported"]))
+            values[node] = None
+    return {name: values[node] for name, node in trace.outputs.items()}
