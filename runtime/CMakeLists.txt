@@ -1,1 +1,3 @@
 add_subdirectory(formats)
+add_subdirectory(devices)
+add_subdirectory(executor)

@@ -1,0 +1,52 @@
+#include "runtime/devices/Memory.h"
+
+#include "runtime/formats/Files.h"
+
+#include <sys/mman.h>
+#include <sys/sysinfo.h>
+
+#include <fstream>
+
+namespace xtc {
+namespace {
+
+constexpr uint64_t hugePage = uint64_t{2} << 20;
+
+} // namespace
+
+Pages::Pages(uint64_t bytes) {
+  requireMemory(bytes);
+  // Room to align the start, and for a vector load to run past the end.
+  mappedBytes = roundUp(bytes, hugePage) + 2 * hugePage;
+  mapping = mmap(nullptr, mappedBytes, PROT_READ | PROT_WRITE,
+                 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapping == MAP_FAILED)
+    throw systemError("memory", fmt::format("allocate {} bytes", bytes));
+  auto address = reinterpret_cast<uintptr_t>(mapping);
+  start = static_cast<char *>(mapping) + (roundUp(address, hugePage) - address);
+  if (bytes >= hugePage / 8)
+    madvise(start, roundUp(bytes, hugePage), MADV_HUGEPAGE);
+}
+
+Pages::~Pages() { munmap(mapping, mappedBytes); }
+
+void requireMemory(uint64_t bytes) {
+  struct sysinfo machine;
+  if (sysinfo(&machine) != 0)
+    return;
+  uint64_t total = (machine.totalram + machine.totalswap) * machine.mem_unit;
+  if (bytes > total)
+    throw Error("this needs {:.1f} GB of memory, but the machine has {:.1f} GB",
+                bytes / 1e9, total / 1e9);
+}
+
+uint64_t peakResidentBytes() {
+  // getrusage would report the parent's peak, which outlives fork and exec.
+  std::ifstream status("/proc/self/status");
+  for (std::string line; std::getline(status, line);)
+    if (std::string_view key = "VmHWM:"; startsWith(line, key))
+      return std::stoull(line.substr(key.size())) * 1024;
+  throw Error("/proc/self/status: does not give the peak memory");
+}
+
+} // namespace xtc

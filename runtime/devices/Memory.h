@@ -1,0 +1,42 @@
+// Large blocks of the host's memory.
+
+#ifndef XTC_RUNTIME_DEVICES_MEMORY_H
+#define XTC_RUNTIME_DEVICES_MEMORY_H
+
+#include <cstddef>
+#include <cstdint>
+
+namespace xtc {
+
+/// Zeroed, page-aligned memory, in huge pages where it is large enough for
+/// them. A page takes up room only once it is touched.
+class Pages {
+public:
+  /// Throws Error if the machine does not have that much.
+  explicit Pages(uint64_t bytes);
+  Pages(const Pages &) = delete;
+  Pages &operator=(const Pages &) = delete;
+  ~Pages();
+
+  char *data() const { return start; }
+
+private:
+  void *mapping;
+  size_t mappedBytes;
+  char *start;
+};
+
+/// Throws Error if `bytes` is more than the machine has, which is kinder than
+/// the out-of-memory killer.
+void requireMemory(uint64_t bytes);
+
+/// The most memory that this process has held at once.
+uint64_t peakResidentBytes();
+
+inline uint64_t roundUp(uint64_t value, uint64_t multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
+
+} // namespace xtc
+
+#endif

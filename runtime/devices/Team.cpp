@@ -1,0 +1,82 @@
+#include "runtime/devices/Team.h"
+
+#include "runtime/devices/OpenMp.h"
+#include "runtime/devices/Topology.h"
+#include "runtime/formats/Error.h"
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+namespace xtc {
+namespace {
+
+#ifdef __x86_64__
+/// MXCSR's flush-to-zero and denormals-are-zero.
+constexpr uint64_t flushBits = 0x8040;
+uint64_t floatControl() { return _mm_getcsr(); }
+void setFloatControl(uint64_t bits) { _mm_setcsr(bits); }
+#else
+/// FPCR.FZ.
+constexpr uint64_t flushBits = 1 << 24;
+uint64_t floatControl() {
+  uint64_t bits;
+  asm volatile("mrs %0, fpcr" : "=r"(bits));
+  return bits;
+}
+void setFloatControl(uint64_t bits) {
+  asm volatile("msr fpcr, %0" : : "r"(bits) : "memory");
+}
+#endif
+
+template <typename Body>
+void inParallel(int threads, Body body) {
+  GOMP_parallel([](void *data) { (*static_cast<Body *>(data))(); }, &body,
+                threads, 0);
+}
+
+/// A team that leaves cores free cannot know which ones other programs take.
+bool isSafeToBind(int threads) {
+  return threads > 1 && omp_get_num_places() == 0 &&
+         threads == static_cast<int>(hostTopology().cores.size());
+}
+
+} // namespace
+
+Team::Team(int wanted)
+    : threads(wanted > 0 ? wanted : hostTopology().defaultThreads()),
+      bound(isSafeToBind(threads)),
+      barrier(threads, threads > hostTopology().concurrency()) {
+  omp_set_dynamic(0);
+  int granted = 0;
+  inParallel(threads, [&] {
+    int thread = omp_get_thread_num();
+    if (thread == 0)
+      granted = omp_get_num_threads();
+    if (bound && omp_get_num_threads() == threads)
+      bindThisThread(hostTopology().cores[thread]);
+  });
+  if (granted != threads)
+    throw Error("OpenMP gave {} of {} threads; lower -threads or raise "
+                "OMP_THREAD_LIMIT",
+                granted, threads);
+}
+
+Team::~Team() {
+  if (bound)
+    inParallel(threads, [] { bindThisThread(hostTopology().cpus()); });
+}
+
+void Team::run(const std::function<void(int)> &job) {
+  inParallel(threads, [&] {
+    barrier.noticePreemption();
+    uint64_t callersControl = floatControl();
+    setFloatControl(callersControl | flushBits);
+    job(omp_get_thread_num());
+    setFloatControl(callersControl);
+    // OpenMP's own barrier follows, but would spin even beside a rival.
+    barrier.wait();
+  });
+}
+
+} // namespace xtc

@@ -1,0 +1,40 @@
+// The threads that run kernels.
+
+#ifndef XTC_RUNTIME_DEVICES_TEAM_H
+#define XTC_RUNTIME_DEVICES_TEAM_H
+
+#include "runtime/devices/Barrier.h"
+
+#include <functional>
+
+namespace xtc {
+
+inline constexpr int threadLimit = 1024;
+
+/// OpenMP threads, of which the one that makes and uses the team is number 0.
+class Team {
+public:
+  /// 0 threads: the topology's default.
+  explicit Team(int threads);
+  ~Team();
+
+  int size() const { return threads; }
+  /// Whether the team has bound each thread to a core.
+  bool isBound() const { return bound; }
+
+  /// Calls `job` with each thread's number, in one parallel region and with
+  /// denormals flushed to zero. It must not throw.
+  void run(const std::function<void(int)> &job);
+
+  /// Only inside a job, and on all threads or on none.
+  void meet() { barrier.wait(); }
+
+private:
+  const int threads;
+  const bool bound;
+  Barrier barrier;
+};
+
+} // namespace xtc
+
+#endif

@@ -1,0 +1,120 @@
+#include "runtime/executor/Program.h"
+
+#include "runtime/executor/Layout.h"
+#include "runtime/formats/Error.h"
+
+namespace xtc {
+
+using proto::Tensor;
+
+Program::Program(const proto::Manifest &manifest, const proto::Variant &variant,
+                 int threadCount)
+    : description(manifest), compiled(variant), library(variant),
+      threads(threadCount), arenas(variant, threads.size()) {
+  for (int index = 0; index < manifest.tensors_size(); ++index) {
+    const Tensor &tensor = manifest.tensors(index);
+    tensorIndices[{tensor.role(), tensor.name()}] = index;
+    if (tensor.role() == Tensor::SCALAR)
+      scalarIndices.push_back(index);
+  }
+  for (const proto::Entry &entry : variant.entries())
+    routines.emplace_back(entry, library, arenas, threads.size());
+}
+
+int Program::indexOf(Role role, std::string_view name) const {
+  auto found = tensorIndices.find({role, name});
+  if (found == tensorIndices.end())
+    throw Error("the artifact has no {} tensor '{}'", Tensor::Role_Name(role),
+                name);
+  return found->second;
+}
+
+char *Program::addressOf(int index) const {
+  return arenas.start(proto::Address::STATE) +
+         compiled.placements(index).offset();
+}
+
+size_t Program::entryIndex(std::string_view name) const {
+  for (int index = 0; index < compiled.entries_size(); ++index)
+    if (compiled.entries(index).name() == name)
+      return index;
+  throw Error("the artifact has no entry point '{}'", name);
+}
+
+void Program::initialize(const Weights &state, const CallPosition &position) {
+  setScalars(description.solver(), position);
+  run("init");
+  for (const Tensor &tensor : description.tensors())
+    if (isWeight(tensor) || tensor.role() == Tensor::OPTIMIZER)
+      if (const HostTensor *value = state.find(tensor.name()))
+        write(tensor.role(), tensor.name(), *value);
+  run("prepare");
+}
+
+void Program::write(Role role, std::string_view name, const HostTensor &value) {
+  int index = indexOf(role, name);
+  const Tensor &tensor = description.tensors(index);
+  if (value.shape != shapeOf(tensor))
+    throw Error("'{}' has the shape {}, not {}", name,
+                formatShape(shapeOf(tensor)), formatShape(value.shape));
+  const proto::Placement &placement = compiled.placements(index);
+  if (value.dtype == dtypeOf(tensor) && value.dtype != DType::Bool)
+    copyToPlacement(value, placement, addressOf(index));
+  else
+    copyToPlacement(value.convertedTo(dtypeOf(tensor)), placement,
+                    addressOf(index));
+}
+
+HostTensor Program::read(Role role, std::string_view name) const {
+  int index = indexOf(role, name);
+  const Tensor &tensor = description.tensors(index);
+  HostTensor value = HostTensor::zeros(dtypeOf(tensor), shapeOf(tensor));
+  copyFromPlacement(addressOf(index), compiled.placements(index), value);
+  return value;
+}
+
+char *Program::data(Role role, std::string_view name) const {
+  return addressOf(indexOf(role, name));
+}
+
+void Program::setScalars(const proto::Solver &solver,
+                         const CallPosition &position) {
+  for (int index : scalarIndices) {
+    const Tensor &tensor = description.tensors(index);
+    double value = scalarValue(tensor.name(), solver, position);
+    convertElements(DType::F64, &value, dtypeOf(tensor), addressOf(index), 1);
+  }
+}
+
+bool Program::hasStatistic(std::string_view name) const {
+  return tensorIndices.count({Tensor::STATISTIC, name}) > 0;
+}
+
+double Program::statistic(std::string_view name) const {
+  int index = indexOf(Tensor::STATISTIC, name);
+  double value;
+  convertElements(dtypeOf(description.tensors(index)), addressOf(index),
+                  DType::F64, &value, 1);
+  return value;
+}
+
+void Program::run(std::initializer_list<std::string_view> entries) {
+  queue.clear();
+  for (std::string_view name : entries)
+    if (size_t index = entryIndex(name);
+        !compiled.entries(index).commands().empty())
+      queue.push_back(&routines[index]);
+  threads.run([this](int thread) {
+    for (size_t i = 0; i < queue.size(); ++i) {
+      if (i > 0)
+        threads.meet();
+      queue[i]->run(threads, thread, profiling);
+    }
+  });
+}
+
+std::vector<LaunchTime> Program::profile(std::string_view entry) const {
+  return routines[entryIndex(entry)].times();
+}
+
+} // namespace xtc

@@ -1,0 +1,83 @@
+// A compiled variant, loaded and ready to run on this CPU.
+
+#ifndef XTC_RUNTIME_EXECUTOR_PROGRAM_H
+#define XTC_RUNTIME_EXECUTOR_PROGRAM_H
+
+#include "runtime/executor/Routine.h"
+#include "runtime/formats/Manifest.h"
+#include "runtime/formats/Scalars.h"
+#include "runtime/formats/Weights.h"
+
+namespace xtc {
+
+/// One training step, from an artifact:
+///
+///   Program program(manifest, chooseVariant(manifest, path));
+///   program.initialize(weights);
+///   program.write(proto::Tensor::INPUT, "x", batch);
+///   program.setScalars(manifest.solver(), position);
+///   program.run({"grad", "apply", "prepare"});
+///   program.statistic(statistics::loss);
+///
+/// A tensor or an entry point that does not exist is an Error.
+class Program {
+public:
+  using Role = proto::Tensor::Role;
+
+  /// `manifest` must have passed validateManifest, and it and `variant` must
+  /// outlive the program. 0 threads: one for each core that the process may
+  /// use.
+  Program(const proto::Manifest &manifest, const proto::Variant &variant,
+          int threads = 0);
+
+  const proto::Manifest &manifest() const { return description; }
+  const proto::Variant &variant() const { return compiled; }
+  const Team &team() const { return threads; }
+
+  /// Runs `init`; writes each parameter, buffer and optimizer slot that `state`
+  /// has a value for; and runs `prepare`. `position` gives `init` its seed.
+  void initialize(const Weights &state, const CallPosition &position = {});
+
+  /// These copy in logical layout, and `write` converts the element type. After
+  /// writing a weight, run `prepare`.
+  void write(Role role, std::string_view name, const HostTensor &value);
+  HostTensor read(Role role, std::string_view name) const;
+
+  /// Where a tensor lies. Inputs, labels and outputs are dense and row-major.
+  char *data(Role role, std::string_view name) const;
+
+  /// Sets every run-time value that the variant reads.
+  void setScalars(const proto::Solver &solver, const CallPosition &position);
+  bool hasStatistic(std::string_view name) const;
+  double statistic(std::string_view name) const;
+
+  /// Runs the entry points in order, in one parallel region.
+  void run(std::initializer_list<std::string_view> entries);
+  void run(std::string_view entry) { run({entry}); }
+
+  /// From now on, times each launch.
+  void startProfile() { profiling = true; }
+  std::vector<LaunchTime> profile(std::string_view entry) const;
+
+private:
+  /// An index into the manifest's tensors and the variant's placements.
+  int indexOf(Role role, std::string_view name) const;
+  char *addressOf(int index) const;
+  size_t entryIndex(std::string_view name) const;
+
+  const proto::Manifest &description;
+  const proto::Variant &compiled;
+  KernelLibrary library;
+  Team threads;
+  Arenas arenas;
+  std::map<std::pair<Role, std::string_view>, int> tensorIndices;
+  std::vector<int> scalarIndices;
+  /// One for each of the variant's entries.
+  std::vector<Routine> routines;
+  std::vector<Routine *> queue;
+  bool profiling = false;
+};
+
+} // namespace xtc
+
+#endif

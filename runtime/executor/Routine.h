@@ -1,0 +1,67 @@
+// An entry point with every address worked out, ready to run.
+
+#ifndef XTC_RUNTIME_EXECUTOR_ROUTINE_H
+#define XTC_RUNTIME_EXECUTOR_ROUTINE_H
+
+#include "runtime/devices/Memory.h"
+#include "runtime/devices/Team.h"
+#include "runtime/executor/KernelLibrary.h"
+
+namespace xtc {
+
+/// All the memory that a variant's kernels touch.
+class Arenas {
+public:
+  Arenas(const proto::Variant &variant, int threads);
+
+  char *start(proto::Address::Arena arena, int thread = 0) const;
+
+private:
+  uint64_t threadStride;
+  Pages state, scratch, constants, threadScratch;
+};
+
+struct LaunchTime {
+  std::string entry;
+  const proto::Launch *launch;
+  /// How often one run of the entry calls it: the slices, or 1.
+  int64_t calls;
+  /// The total of the thread that spent longest in it.
+  double seconds;
+};
+
+class Routine {
+public:
+  Routine(const proto::Entry &entry, const KernelLibrary &library,
+          const Arenas &arenas, int threads);
+
+  /// Runs one thread's share, inside a job of `team`.
+  void run(Team &team, int thread, bool timed);
+
+  /// What the timed runs took, for each launch in order.
+  std::vector<LaunchTime> times() const;
+
+private:
+  struct Call {
+    /// Null for a barrier.
+    xt_kernel kernel;
+    size_t firstBuffer;
+    int thread, threadCount;
+    size_t launch;
+  };
+
+  /// What one thread does, with the slices unrolled.
+  struct Share {
+    std::vector<Call> calls;
+    std::vector<void *> buffers;
+    void *scratch;
+    std::vector<double> seconds;
+  };
+
+  std::vector<LaunchTime> launches;
+  std::vector<Share> shares;
+};
+
+} // namespace xtc
+
+#endif
