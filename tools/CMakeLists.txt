@@ -1,4 +1,5 @@
 add_subdirectory(common)
 if(XTC_BUILD_COMPILER)
   add_subdirectory(xtc-opt)
+  add_subdirectory(xtc-translate)
 endif()

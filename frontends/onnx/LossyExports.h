@@ -1,0 +1,19 @@
+// The signs that torch.onnx.export wrote another model than it was given.
+
+#ifndef XTC_FRONTENDS_ONNX_LOSSYEXPORTS_H
+#define XTC_FRONTENDS_ONNX_LOSSYEXPORTS_H
+
+#include "frontends/onnx/ModelFile.h"
+
+namespace xtc::from_onnx {
+
+/// Refuses a model that shows any, and says how to export it.
+void refuseLossyExport(const onnx::ModelProto &model);
+
+/// Whether a TorchScript export's `node`, given that it reads an initializer,
+/// stands for a second weight that had the same value.
+bool isMergedWeight(const onnx::NodeProto &node);
+
+} // namespace xtc::from_onnx
+
+#endif

@@ -1,0 +1,225 @@
+#include "frontends/onnx/Weights.h"
+
+#include "frontends/onnx/LossyExports.h"
+#include "frontends/onnx/Refusal.h"
+#include "frontends/onnx/Tensors.h"
+
+#include "llvm/ADT/StringSet.h"
+
+#include <nlohmann/json.hpp>
+
+using namespace xtc;
+using namespace xtc::from_onnx;
+using graph::Role;
+using nlohmann::json;
+
+namespace {
+
+class WeightReader {
+public:
+  WeightReader(const onnx::ModelProto &model, std::vector<std::string> &remarks)
+      : model(model), remarks(remarks) {}
+
+  std::vector<Weight> read(MLIRContext *context, StringRef folder);
+
+private:
+  void add(Weight weight);
+  Weight *find(StringRef name);
+  void applyMetadata(StringRef text);
+  void applySignature();
+  void restoreMergedWeights();
+  void guessRoles(bool areAllState);
+
+  const onnx::ModelProto &model;
+  std::vector<std::string> &remarks;
+  std::vector<Weight> weights;
+  llvm::StringMap<size_t> positions;
+};
+
+/// Whether an operand configures its op, so that nobody means it to be learned.
+bool isSetting(StringRef op, int position) {
+  static constexpr StringLiteral configured[] = {
+      "Clip", "Dropout", "NegativeLogLikelihoodLoss",
+      "Pad",  "Pow",     "SoftmaxCrossEntropyLoss"};
+  return op == "Range" || (position > 0 && llvm::is_contained(configured, op));
+}
+
+StringRef getLastComponent(StringRef name) {
+  return name.substr(name.find_last_of("./") + 1);
+}
+
+bool looksLikeBuffer(const Weight &weight) {
+  static constexpr StringLiteral names[] = {"mask", "mean", "running_mean",
+                                            "running_var", "std"};
+  return weight.value.getType().getRank() == 0 ||
+         llvm::is_contained(names, getLastComponent(weight.name)) ||
+         (weight.value.getElementType().isF32() &&
+          llvm::any_of(weight.value.getValues<float>(),
+                       [](float value) { return std::isinf(value); }));
+}
+
+} // namespace
+
+void WeightReader::add(Weight weight) {
+  if (weight.name.empty())
+    refuse("an initializer has no name");
+  if (!positions.try_emplace(weight.name, weights.size()).second)
+    refuse("two initializers are named {0}", quote(weight.name));
+  weights.push_back(std::move(weight));
+}
+
+Weight *WeightReader::find(StringRef name) {
+  auto position = positions.find(name);
+  return position == positions.end() ? nullptr : &weights[position->second];
+}
+
+void WeightReader::applyMetadata(StringRef text) try {
+  auto record = json::parse(text.begin(), text.end());
+  if (int64_t version = record.at("version"); version != 1)
+    refuse("it has version {0}, and this xtc reads version 1", version);
+
+  auto getListed = [&](StringRef name) -> Weight & {
+    if (Weight *weight = find(name))
+      return *weight;
+    refuse("it lists {0}, which is not an initializer", quote(name));
+  };
+  using Names = std::vector<std::string>;
+  for (auto [key, role] : {std::pair("parameters", Role::Parameter),
+                           {"frozen", Role::Frozen},
+                           {"buffers", Role::Buffer},
+                           {"carried", Role::Carried}})
+    for (const std::string &name : record.value(key, Names()))
+      if (std::exchange(getListed(name).role, role))
+        refuse("it lists {0} twice", quote(name));
+  for (auto &[name, others] :
+       record.value("aliases", std::map<std::string, Names>()))
+    getListed(name).aliases = others;
+} catch (const json::exception &error) {
+  refuse("{0}", printable(error.what()));
+}
+
+void WeightReader::applySignature() {
+  for (const SignatureEntry &entry : readSignature(model.graph()))
+    if (Weight *weight = find(entry.target)) {
+      if (entry.kind == "PARAMETER")
+        weight->role = weight->value.getElementType().isFloat()
+                           ? Role::Parameter
+                           : Role::Frozen;
+      else if (entry.kind == "BUFFER")
+        weight->role = Role::Buffer;
+    }
+  remarks.emplace_back(
+      "assuming that every parameter is trained: this file does not record "
+      "requires_grad or no_grad, as xtc_torch.export would");
+}
+
+void WeightReader::restoreMergedWeights() {
+  llvm::StringSet<> outputs;
+  for (const onnx::ValueInfoProto &output : model.graph().output())
+    outputs.insert(output.name());
+  SmallVector<StringRef> restored;
+  for (const onnx::NodeProto &node : model.graph().node()) {
+    if (!isMergedWeight(node) || outputs.contains(node.output(0)))
+      continue;
+    if (Weight *twin = find(node.input(0))) {
+      add({node.output(0), twin->value});
+      restored.push_back(node.output(0));
+    }
+  }
+  if (!restored.empty())
+    remarks.push_back("restored the weights that the exporter had merged with "
+                      "equal ones: " +
+                      quoteAll(restored));
+}
+
+/// `areAllState` tells that the exporter only makes initializers of tensors in
+/// the state_dict, so that the untrained ones must be saved too.
+void WeightReader::guessRoles(bool areAllState) {
+  llvm::StringSet<> operands, settings, ofLayers;
+  for (const onnx::NodeProto &node : model.graph().node())
+    for (auto [position, name] : llvm::enumerate(node.input())) {
+      (isSetting(node.op_type(), position) ? settings : operands).insert(name);
+      if (llvm::is_contained({"Conv", "Gemm", "MatMul", "PRelu"},
+                             node.op_type()))
+        ofLayers.insert(name);
+    }
+
+  SmallVector<StringRef> doubtful, fixed;
+  for (Weight &weight : weights) {
+    if (!operands.contains(weight.name) && !settings.contains(weight.name))
+      continue;
+    bool isFloat = weight.value.getElementType().isFloat();
+    bool isOfLayer =
+        ofLayers.contains(weight.name) ||
+        llvm::is_contained({"weight", "bias"}, getLastComponent(weight.name));
+    if (isFloat && operands.contains(weight.name) &&
+        (isOfLayer || !looksLikeBuffer(weight))) {
+      weight.role = Role::Parameter;
+      if (!isOfLayer)
+        doubtful.push_back(weight.name);
+      continue;
+    }
+    if (areAllState && !weight.name.starts_with("onnx::") &&
+        !weight.name.starts_with("/"))
+      weight.role = Role::Buffer;
+    if (isFloat)
+      fixed.push_back(weight.name);
+  }
+
+  std::string remark = "this file does not say what is trained: assuming every "
+                       "float initializer";
+  if (!fixed.empty())
+    remark += " but " + quoteAll(fixed);
+  remarks.push_back(remark);
+  if (!doubtful.empty())
+    remarks.push_back("if any of these is not meant to be trained, freeze it "
+                      "in the solver: " +
+                      quoteAll(doubtful));
+}
+
+std::vector<Weight> WeightReader::read(MLIRContext *context, StringRef folder) {
+  if (!model.graph().sparse_initializer().empty())
+    refuse("initializer {0} is sparse, which is not supported",
+           quote(model.graph().sparse_initializer(0).values().name()));
+  for (const onnx::TensorProto &tensor : model.graph().initializer())
+    add({tensor.name(), within("initializer " + quote(tensor.name()), [&] {
+           return decodeTensor(context, tensor, folder);
+         })});
+
+  switch (identifyExporter(model)) {
+  case Exporter::XtcTorch:
+    within("the metadata 'xtc' is invalid",
+           [&] { applyMetadata(*findMetadata(model, "xtc")); });
+    return std::move(weights);
+  case Exporter::TorchDynamo:
+    applySignature();
+    break;
+  case Exporter::TorchScript:
+    restoreMergedWeights();
+    guessRoles(/*areAllState=*/true);
+    remarks.emplace_back(
+        "assuming that the model has no detach or no_grad, and lost no Dropout "
+        "to eval mode: this file would not show it; xtc_torch.export does");
+    break;
+  case Exporter::Other:
+    guessRoles(/*areAllState=*/false);
+    break;
+  }
+
+  llvm::StringSet<> used;
+  for (const onnx::NodeProto &node : model.graph().node())
+    used.insert_range(node.input());
+  for (const onnx::ValueInfoProto &output : model.graph().output())
+    used.insert(output.name());
+  for (Weight &weight : weights)
+    if (!used.contains(weight.name))
+      weight.role = Role::Carried;
+  return std::move(weights);
+}
+
+std::vector<Weight> from_onnx::readWeights(MLIRContext *context,
+                                           const onnx::ModelProto &model,
+                                           StringRef folder,
+                                           std::vector<std::string> &remarks) {
+  return WeightReader(model, remarks).read(context, folder);
+}
