@@ -94,7 +94,7 @@ def _build(
     if len(set(names)) != len(names):
         shared = sorted({name for name in names if names.count(name) > 1})
         problems.append(f"inputs, outputs and weights need distinct names, but share {shared}")
-    initializer = functools.partial(state.initializer, graph, problems)
+    initializer = functools.partial(state.initializer, graph)
     training = translate(graph, traces[0], inputs, initializer, problems)
     graph.training = False
     evaluation = translate(graph, traces[1], inputs, initializer, problems)

@@ -6,7 +6,7 @@ import functools
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import onnx
 import sympy
@@ -40,7 +40,7 @@ ELEMENT_TYPES = {
 }
 
 # An extent is a number, or an expression in the one symbol of a trace, the batch.
-Size = int | sympy.Expr
+Size: TypeAlias = int | sympy.Expr
 
 
 def to_size(extent: Any) -> Any:
@@ -135,7 +135,7 @@ class Value:
         return self.apply("GreaterOrEqual", other)
 
 
-Operand = Value | float | sympy.Expr
+Operand: TypeAlias = Value | float | sympy.Expr
 
 
 class Graph:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch._subclasses.fake_tensor import is_fake
 from torch.autograd.function import BackwardCFunction
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
@@ -16,6 +17,7 @@ from torch.utils import _pytree as pytree
 _REFUSED_CALLS: dict[Any, str] = {
     Tensor.register_hook: "registers a gradient hook",
     Tensor.register_post_accumulate_grad_hook: "registers a gradient hook",
+    Tensor.detach_: "calls detach_; use x = x.detach()",
     Tensor.backward: "calls backward",
     torch.autograd.backward: "calls backward",
     torch.autograd.grad: "calls autograd.grad",
@@ -68,13 +70,17 @@ class Observer(TorchFunctionMode):
         self._model = model
         self._problems = problems
         self._layers = [""]
+        self._real = {name: member for name, member in _members(model).items() if isinstance(member, Tensor)}
+        self._parameter_memory = {p.untyped_storage().data_ptr() for p in model.parameters() if p.requires_grad}
+        self._traced: dict[int, Tensor] = {}
         self._read: dict[int, Tensor] = {}
         # The tensors on either side of a detach, with the version that each had when it was last used.
         self._versions: dict[int, tuple[Tensor, int]] = {}
 
-    def run(self, arguments: Iterable[Any]) -> Any:
+    def run(self, arguments: list[Any]) -> Any:
         before = _members(self._model)
         versions = {name: _version(value) for name, value in before.items() if isinstance(value, Tensor)}
+        self._traced = {id(real): before[name] for name, real in self._real.items() if is_fake(before[name])}
         generators = _generator_states()
         with contextlib.ExitStack() as stack:
             for path, module in self._model.named_modules():
@@ -90,6 +96,10 @@ class Observer(TorchFunctionMode):
         self._check_state(before, versions)
         if _generator_states() != generators:
             self._problems.append("forward draws random numbers from Python or NumPy; draw them with torch.rand")
+        members = _members(self._model).items()
+        if any(isinstance(new, Tensor) and not isinstance(before.get(name), Tensor) for name, new in members):
+            # Only a second call shows whether the model carries its new attribute from step to step.
+            self.run(arguments)
         return outputs
 
     def __torch_function__(
@@ -103,11 +113,10 @@ class Observer(TorchFunctionMode):
             self._report(_REFUSED_CALLS[func])
             if func is Tensor.register_hook or func == Tensor.data.__set__:  # type: ignore[attr-defined]
                 return None
-        if func is Tensor.detach_:
-            self._report("calls detach_; use x = x.detach()")
         if torch.is_autocast_enabled("cpu") or torch.is_autocast_enabled("cuda"):
             self._report("runs under autocast; choose the precision with xtc compile -precision")
 
+        args, kwargs = pytree.tree_map_only(Tensor, self._as_traced, (args, kwargs))
         operands = _tensors((args, kwargs))
         self._read.update((id(operand), operand) for operand in operands)
         self._check_shared_writes(operands)
@@ -126,6 +135,14 @@ class Observer(TorchFunctionMode):
     def _report(self, action: str) -> None:
         layer = self._layers[-1]
         self._problems.append(f"layer '{layer}' {action}" if layer else f"forward {action}")
+
+    def _as_traced(self, tensor: Tensor) -> Tensor:
+        """The tracer takes a weight for a constant if the model reaches it through a plain list or a closure."""
+        if is_fake(tensor) or id(tensor) in self._traced:
+            return self._traced.get(id(tensor), tensor)
+        if tensor.grad_fn or tensor.untyped_storage().data_ptr() in self._parameter_memory:
+            self._report("reads a tensor that was derived from a parameter beforehand; derive it in forward")
+        return tensor
 
     def _detach(self, tensor: Tensor) -> Tensor:
         detached = tensor.detach()

@@ -55,11 +55,9 @@ class State:
             if start < end and (self.tensors[first].requires_grad or self.tensors[second].requires_grad):
                 yield f"'{first}' and '{second}' share memory but are two tensors; tie them by assigning one Parameter"
 
-    def initializer(self, graph: Graph, problems: list[str], tensor: Tensor) -> Value:
+    def initializer(self, graph: Graph, tensor: Tensor) -> Value:
         if id(tensor) in self._names:
             return Value(graph, self._names[id(tensor)][0], tensor.dtype)
-        if tensor.grad_fn:
-            problems.append("forward reads a tensor that was computed from parameters beforehand; compute it there")
         if id(tensor) not in self._constants:
             self._constants[id(tensor)] = tensor, graph.constant(tensor)
         return self._constants[id(tensor)][1]

@@ -73,11 +73,12 @@ class _Call(nn.Module):
     def __init__(self, model: nn.Module, arguments: Sequence[Any], problems: list[str], names: list[str]) -> None:
         super().__init__()
         self.model = model
+        observer = Observer(model, problems)
 
         # A closure, because torch.export resets a module's attributes.
         def call(inputs: Iterator[Tensor]) -> tuple[Tensor, ...]:
             filled = [next(inputs) if isinstance(argument, Tensor) else argument for argument in arguments]
-            outputs = list(_named_outputs(Observer(model, problems).run(filled)))
+            outputs = list(_named_outputs(observer.run(filled)))
             names[:] = [name for name, _ in outputs]
             return tuple(output for _, output in outputs)
 
@@ -111,7 +112,7 @@ def _quiet() -> Iterator[None]:
     level = logging.root.manager.disable
     logging.disable(logging.CRITICAL)
     try:
-        with warnings.catch_warnings(), contextlib.redirect_stderr(None):
+        with warnings.catch_warnings(), contextlib.redirect_stdout(None), contextlib.redirect_stderr(None):
             warnings.simplefilter("ignore")
             yield
     finally:
@@ -153,6 +154,17 @@ def _capture(call: _Call, inputs: list[Tensor], *, symbolic: bool, problems: lis
         raise ExportError(*problems, f"tracing failed at {_user_line(error)}: {cause}") from error
 
 
+def _protect_from_decomposition(graph: torch.fx.Graph) -> None:
+    for node in list(graph.nodes):
+        if node.target is aten.detach.default:
+            node.target = STOP_GRADIENT
+        elif node.target is aten.dropout_.default:
+            with graph.inserting_before(node):
+                dropped = graph.call_function(aten.dropout.default, node.args)
+            dropped.meta.update(node.meta)
+            node.target, node.args = aten.copy_.default, (node.args[0], dropped)
+
+
 def trace(model: nn.Module, arguments: Sequence[Any], *, symbolic: bool, problems: list[str]) -> Trace:
     """Adds to `problems` whatever does not stop the trace."""
     inputs = [argument.detach().clone() for argument in arguments if isinstance(argument, Tensor)]
@@ -163,9 +175,7 @@ def trace(model: nn.Module, arguments: Sequence[Any], *, symbolic: bool, problem
     call = _Call(model, arguments, problems, names)
     with _quiet(), untouched(model):
         program = _capture(call, inputs, symbolic=symbolic, problems=problems)
-        for node in program.graph.nodes:
-            if node.target in (aten.detach.default, aten.detach_.default):
-                node.target = STOP_GRADIENT
+        _protect_from_decomposition(program.graph)
         program.graph_module.recompile()
         ops = [node.target for node in program.graph.nodes if isinstance(node.target, torch._ops.OpOverload)]
         if not problems and any(op not in LOWERINGS and op not in _BOOKKEEPING for op in ops):
@@ -175,7 +185,7 @@ def trace(model: nn.Module, arguments: Sequence[Any], *, symbolic: bool, problem
     owned = dict(call.named_parameters(remove_duplicate=False)) | dict(call.named_buffers(remove_duplicate=False))
     known: dict[Any, Any] = {**program.constants, **owned}
     tensors = {spec.arg.name: known[spec.target] for spec in signature.input_specs if spec.kind != InputKind.USER_INPUT}
-    results = zip(signature.output_specs, program.graph.output_node().args[0], strict=True)  # type: ignore[arg-type]
+    results = zip(signature.output_specs, program.graph.output_node().args[0], strict=True)
     outputs = [node for spec, node in results if spec.kind == OutputKind.USER_OUTPUT]
     if len(set(names)) != len(names) or not names:
         raise ExportError(f"forward must return tensors with distinct names, but returns {names}")

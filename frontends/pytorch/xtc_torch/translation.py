@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, fx
@@ -11,6 +11,7 @@ from torch.utils import _pytree as pytree
 from xtc_torch.errors import UnsupportedError, layer_of, place_of
 from xtc_torch.graph import Graph, Value, to_size
 from xtc_torch.lowerings import LOWERINGS, Result
+from xtc_torch.lowerings.table import aten
 from xtc_torch.tracing import Trace
 
 _FLOATS = (torch.float32, torch.float64)
@@ -31,7 +32,7 @@ def _live_nodes(outputs: Iterable[fx.Node]) -> set[fx.Node]:
 
 def _op_name(node: fx.Node) -> str:
     name = getattr(node.target, "__name__", str(node.target))
-    return name.partition(".")[0].lstrip("_").removeprefix("native_").removesuffix("_legit_functional")
+    return name.partition(".")[0].lstrip("_").removeprefix("native_").partition("_legit")[0]
 
 
 def _arguments(node: fx.Node, values: dict[fx.Node, Any]) -> list[Any]:
@@ -43,26 +44,35 @@ def _arguments(node: fx.Node, values: dict[fx.Node, Any]) -> list[Any]:
 def _lower(graph: Graph, node: fx.Node, values: dict[fx.Node, Any]) -> Any:
     example = node.meta.get("val")
     if node.target is operator.getitem:
-        source, index = node.all_input_nodes[0], node.args[1]
-        if values[source] is not None and index >= len(values[source]):  # type: ignore[operator]
+        source, index = cast(tuple[fx.Node, int], node.args)
+        if index >= len(values[source]):
             raise UnsupportedError(f"of result {index} of {_op_name(source)}")
-        return values[source] and values[source][index]
-    if isinstance(example, torch.SymInt | torch.SymFloat) and not any(
-        str(symbol).startswith(("u", "zuf")) for symbol in example.node.expr.free_symbols
-    ):
+        return values[source][index]
+    if node.target in (aten.item.default, aten._local_scalar_dense.default):
+        raise UnsupportedError("(.item(), or a number taken from a tensor)")
+    if isinstance(example, torch.SymInt | torch.SymFloat | int | float):
         return to_size(example)
-    if isinstance(example, int | float):
-        return example
-    lowering = LOWERINGS.get(node.target)  # type: ignore[arg-type]
+    lowering = LOWERINGS.get(node.target)  # type: ignore[call-overload]
     if not lowering:
         raise UnsupportedError
-    if any(values[operand] is None for operand in node.all_input_nodes):
-        return None
     first = pytree.tree_leaves(example)[0]
     if first.dtype.is_complex or (first.dtype.is_floating_point and first.dtype not in _FLOATS):
         raise UnsupportedError(f"in {first.dtype}")
     graph.layer = layer_of(node)[0]
     return lowering(Result(graph, first.dtype, shape_of(first)), *_arguments(node, values))
+
+
+def _stand_in(graph: Graph, node: fx.Node) -> Any:
+    """Takes the place of what could not be lowered, so that the walk goes on to find the other problems."""
+
+    def leaf(example: Any) -> Any:
+        return (
+            Value(graph, node.name, example.dtype, shape_of(example))
+            if isinstance(example, Tensor)
+            else to_size(example)
+        )
+
+    return pytree.tree_map(leaf, node.meta.get("val"))
 
 
 def _with_shapes(value: Any, example: Any) -> Any:
@@ -75,7 +85,6 @@ def translate(
     graph: Graph, trace: Trace, input_names: Iterable[str], initializer: Callable[[Tensor], Value], problems: list[str]
 ) -> dict[str, Value]:
     """Returns the outputs, which are only valid if nothing was added to `problems`."""
-    # None marks what could not be lowered, so that the walk goes on to find the other problems.
     values: dict[fx.Node, Any] = {}
     live = _live_nodes(trace.outputs.values())
     inputs = [node for node in trace.graph.find_nodes(op="placeholder") if node.name not in trace.tensors]
@@ -84,15 +93,12 @@ def translate(
     graph.samples = values[inputs[0]]
 
     for node in trace.graph.nodes:
-        if node not in live or node in values:
-            continue
-        if node.op == "get_attr":
-            values[node] = None
+        if node not in live or node in values or node.op == "get_attr":
             continue
         try:
             value = initializer(trace.tensors[node.name]) if node.op == "placeholder" else _lower(graph, node, values)
             values[node] = _with_shapes(value, node.meta.get("val"))
         except UnsupportedError as variant:
             problems.append(" ".join([f"{place_of(node)}: {_op_name(node)}", *variant.args, "is not supported"]))
-            values[node] = None
+            values[node] = _stand_in(graph, node)
     return {name: values[node] for name, node in trace.outputs.items()}
