@@ -1,0 +1,105 @@
+"""Whole networks on every target: the loss, each gradient, three steps, and then evaluation."""
+
+import pytest
+from torch import nn
+
+from harness import classifier, mlp
+from xtc_bench.torch_models import cifar10_quick, lenet
+
+
+def cnn(*layers, classes=7):
+    return nn.Sequential(*layers, nn.Flatten(), nn.LazyLinear(classes))
+
+
+# The network, the shape of a sample and the batch. Sizes are 1, primes, and one past a vector, a tile or a panel.
+NETWORKS = {
+    "lenet": (lenet, (1, 28, 28), 64),
+    "cifar10_quick": (cifar10_quick, (3, 32, 32), 10),
+    "mlp_ones": (lambda: mlp(1, 1, 2, activation=nn.Tanh), (1,), 1),
+    "mlp_primes": (lambda: mlp(13, 37, 101, 3), (13,), 11),
+    "mlp_past_tile": (lambda: mlp(17, 65, 33, 129, 9, activation=nn.GELU), (17,), 7),
+    "mlp_past_block": (lambda: mlp(513, 257, 1025, 17, activation=nn.Sigmoid), (513,), 193),
+    "mlp_over_tokens": (lambda: cnn(nn.Linear(5, 19), nn.SiLU(), nn.Linear(19, 3, bias=False)), (7, 5), 5),
+    "cnn_ones": (lambda: cnn(nn.Conv2d(1, 1, 1), nn.Tanh(), nn.Conv2d(1, 1, 3, padding=1)), (1, 1, 1), 1),
+    "cnn_primes": (
+        lambda: cnn(nn.Conv2d(3, 7, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(7, 13, (2, 5), bias=False)),
+        (3, 11, 17),
+        5,
+    ),
+    "cnn_past_tile": (
+        lambda: cnn(nn.Conv2d(17, 65, 3, padding=1), nn.ReLU(), nn.Conv2d(65, 33, 1), nn.AdaptiveAvgPool2d(1)),
+        (17, 7, 7),
+        3,
+    ),
+    "cnn_strides": (
+        lambda: cnn(nn.Conv2d(2, 9, 5, 2, 2), nn.ELU(), nn.Conv2d(9, 5, 3, (3, 2), (0, 3)), nn.Conv2d(5, 4, 1, 2)),
+        (2, 23, 14),
+        3,
+    ),
+    "cnn_dilation": (
+        lambda: cnn(nn.Conv2d(2, 5, 4, padding="same"), nn.Tanh(), nn.Conv2d(5, 6, 3, (1, 2), 1, (2, 3))),
+        (2, 9, 13),
+        2,
+    ),
+    "cnn_groups": (
+        lambda: cnn(
+            nn.Conv2d(4, 6, 3, groups=2),
+            nn.LeakyReLU(),
+            nn.Conv2d(6, 18, 3, padding=1, groups=6),
+            nn.PReLU(18),
+            nn.Conv2d(18, 18, 3, 2, 1, groups=18),
+        ),
+        (4, 9, 8),
+        3,
+    ),
+    "cnn_ceil_pools": (
+        lambda: cnn(
+            nn.Conv2d(1, 5, 3, padding=1, padding_mode="reflect"),
+            nn.MaxPool2d(2, 2, 1, ceil_mode=True),
+            nn.Conv2d(5, 17, 2),
+            nn.AvgPool2d(3, 2, 1, ceil_mode=True),
+            nn.MaxPool2d((2, 3), 2, ceil_mode=True),
+        ),
+        (1, 17, 17),
+        3,
+    ),
+    "cnn_1d": (
+        lambda: cnn(
+            nn.Conv1d(3, 17, 7, 2, 3), nn.ReLU(), nn.MaxPool1d(3), nn.Conv1d(17, 5, 2, dilation=3), nn.AvgPool1d(2)
+        ),
+        (3, 101),
+        5,
+    ),
+    "cnn_3d": (lambda: cnn(nn.Conv3d(2, 3, 2), nn.Tanh(), nn.Conv3d(3, 5, 3, 2, 1), nn.AvgPool3d(2)), (2, 5, 6, 7), 2),
+}
+
+# QEMU does about a third of a GFLOP in a second.
+EMULATED = {"lenet": 5, "mlp_past_tile": 7, "cnn_past_tile": 3, "cnn_strides": 3, "cnn_groups": 3, "cnn_ceil_pools": 3}
+
+
+def compare(folder, name, target, batch=None):
+    build, shape, usual_batch = NETWORKS[name]
+    comparison = classifier(folder, build(), shape, batch or usual_batch, target=target)
+    comparison.check_gradients()
+    weights = comparison.check_steps()
+    comparison.check_eval(weights)
+    comparison.check_predict(weights)
+
+
+@pytest.mark.filterwarnings("ignore:Using padding='same'")
+@pytest.mark.parametrize("name", NETWORKS)
+def test_native(tmp_path, name):
+    compare(tmp_path, name, "native")
+
+
+@pytest.mark.parametrize("name", EMULATED)
+@pytest.mark.parametrize("target", ["a64fx", "neon", "avx2", "avx512"])
+def test_target(tmp_path, target, name):
+    compare(tmp_path, name, target, EMULATED[name])
+
+
+def test_any_number_of_threads(tmp_path):
+    build, shape, batch = NETWORKS["cnn_primes"]
+    comparison = classifier(tmp_path, build(), shape, batch)
+    for threads in (1, 3, 8):
+        comparison.check_steps(f"-threads={threads}")

@@ -1,0 +1,1 @@
+"""Times xtrun beside its peers."""
