@@ -79,6 +79,7 @@ class Observer(TorchFunctionMode):
 
     def run(self, arguments: list[Any]) -> Any:
         before = _members(self._model)
+        self._read.clear()
         versions = {name: _version(value) for name, value in before.items() if isinstance(value, Tensor)}
         self._traced = {id(real): before[name] for name, real in self._real.items() if is_fake(before[name])}
         generators = _generator_states()

@@ -128,6 +128,10 @@ def _decompositions() -> dict[Any, Any]:
     }
 
 
+def _first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
 def _user_line(error: BaseException) -> str:
     libraries = [Path(torch.__file__).parent, Path(__file__).parent]
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
@@ -150,8 +154,7 @@ def _capture(call: _Call, inputs: list[Tensor], *, symbolic: bool, problems: lis
         violation = isinstance(error, UserError) and error.error_type == UserErrorType.CONSTRAINT_VIOLATION
         if symbolic and (violation or not problems):
             raise FixedBatchError from error
-        cause = str(error).strip().partition("\n")[0]
-        raise ExportError(*problems, f"tracing failed at {_user_line(error)}: {cause}") from error
+        raise ExportError(*problems, f"tracing failed at {_user_line(error)}: {_first_line(error)}") from error
 
 
 def _protect_from_decomposition(graph: torch.fx.Graph) -> None:
@@ -165,6 +168,19 @@ def _protect_from_decomposition(graph: torch.fx.Graph) -> None:
             node.target, node.args = aten.copy_.default, (node.args[0], dropped)
 
 
+def _decompose(program: ExportedProgram, problems: list[str]) -> ExportedProgram:
+    """Also rewrites in-place ops as pure ones."""
+    _protect_from_decomposition(program.graph)
+    program.graph_module.recompile()
+    ops = [node.target for node in program.graph.nodes if isinstance(node.target, torch._ops.OpOverload)]
+    if all(op in LOWERINGS or op in _BOOKKEEPING for op in ops):
+        return program
+    try:
+        return program.run_decompositions(_decompositions())
+    except Exception as error:
+        raise ExportError(*problems or [f"PyTorch cannot decompose the trace: {_first_line(error)}"]) from error
+
+
 def trace(model: nn.Module, arguments: Sequence[Any], *, symbolic: bool, problems: list[str]) -> Trace:
     """Adds to `problems` whatever does not stop the trace."""
     inputs = [argument.detach().clone() for argument in arguments if isinstance(argument, Tensor)]
@@ -175,11 +191,7 @@ def trace(model: nn.Module, arguments: Sequence[Any], *, symbolic: bool, problem
     call = _Call(model, arguments, problems, names)
     with _quiet(), untouched(model):
         program = _capture(call, inputs, symbolic=symbolic, problems=problems)
-        _protect_from_decomposition(program.graph)
-        program.graph_module.recompile()
-        ops = [node.target for node in program.graph.nodes if isinstance(node.target, torch._ops.OpOverload)]
-        if not problems and any(op not in LOWERINGS and op not in _BOOKKEEPING for op in ops):
-            program = program.run_decompositions(_decompositions())
+        program = _decompose(program, problems)
 
     signature = program.graph_signature
     owned = dict(call.named_parameters(remove_duplicate=False)) | dict(call.named_buffers(remove_duplicate=False))
