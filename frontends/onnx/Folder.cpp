@@ -17,8 +17,9 @@ static_assert(std::numeric_limits<Number>::digits >= 64);
 using Numbers = std::vector<Number>;
 using Index = ArrayRef<int64_t>;
 
-/// The most elements that the ops of one node may read and write.
-constexpr int64_t maxElements = 1 << 22;
+/// The most elements that the ops of one node may read and write, and the most
+/// with which they are folded whatever the budget.
+constexpr int64_t maxElements = 1 << 22, freeElements = 1 << 10;
 
 Number roundTo(Type element, Number value) {
   if (element.isF32())
@@ -261,8 +262,8 @@ Numbers Evaluator::evaluate(Operation *operation) {
       .Default([&](Operation *op) { return map(op); });
 }
 
-void from_onnx::foldConstants(Builder &builder, ArrayRef<Operation *> ops,
-                              MutableArrayRef<Value> results) {
+void Folder::fold(Builder &builder, ArrayRef<Operation *> ops,
+                  MutableArrayRef<Value> results) {
   DenseSet<Value> known;
   int64_t read = 0, written = 0;
   for (Operation *op : ops) {
@@ -280,6 +281,9 @@ void from_onnx::foldConstants(Builder &builder, ArrayRef<Operation *> ops,
     if (!canEvaluate(op) || read + written > maxElements)
       return;
   }
+
+  if (read + written > freeElements && (budget -= read + written) < 0)
+    return;
 
   Evaluator evaluator;
   for (Operation *op : ops)

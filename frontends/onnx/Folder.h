@@ -8,11 +8,19 @@
 
 namespace xtc::from_onnx {
 
-/// If `ops`, which are in order, compute from constants alone, replaces each of
-/// `results` that is not null by a constant. Large tensors stay ops, and so do
-/// floats that would only repeat their operands.
-void foldConstants(Builder &builder, ArrayRef<Operation *> ops,
-                   MutableArrayRef<Value> results);
+class Folder {
+public:
+  /// If `ops`, which are in order, compute from constants alone, replaces each
+  /// of `results` that is not null by a constant. Large tensors stay ops, and
+  /// so do broadcasts of floats.
+  void fold(Builder &builder, ArrayRef<Operation *> ops,
+            MutableArrayRef<Value> results);
+
+private:
+  /// The elements that are left for large folds, since constants are never
+  /// freed.
+  int64_t budget = 1 << 26;
+};
 
 } // namespace xtc::from_onnx
 

@@ -51,8 +51,7 @@ public:
         module(ModuleOp::create(builder.getLoc())), symbols(*module),
         rebatcher(inputs.fileBatch, inputs.batch),
         state{symbols, rebatcher, llvm::sys::path::parent_path(path),
-              identifyExporter(model) == Exporter::XtcTorch, readOpset(model)} {
-  }
+              getTorchVersion(model), readOpset(model)} {}
 
   Imported run();
 
@@ -82,6 +81,7 @@ private:
   SymbolTable symbols;
   Rebatcher rebatcher;
   ModelState state;
+  Folder folder;
   Block *body = nullptr;
   SmallVector<const onnx::NodeProto *> liveNodes;
   llvm::StringSet<> weightNames, liveNames, outputNames;
@@ -210,7 +210,7 @@ void Importer::importNode(const onnx::NodeProto &proto, const OpRule &rule) {
     checkShape(getShape(op->getResult(0)));
     rebatcher.follow(op, allowSum);
   }
-  foldConstants(builder, ops, results);
+  folder.fold(builder, ops, results);
   for (auto [name, result] : llvm::zip(proto.output(), results)) {
     if (name.empty() || !liveNames.contains(name))
       continue;
@@ -323,5 +323,10 @@ Imported from_onnx::importModel(MLIRContext &context,
                                 const ImportOptions &options) {
   refuseLossyExport(model);
   Inputs inputs = readInputs(&context, model.graph(), options.batch);
+  if (inputs.batch == 1 && inputs.fileBatch != 1) {
+    // One sample broadcasts against anything, so it would hide a baked batch.
+    Inputs probe = readInputs(&context, model.graph(), inputs.fileBatch + 1);
+    Importer(context, model, path, probe).run();
+  }
   return Importer(context, model, path, inputs).run();
 }

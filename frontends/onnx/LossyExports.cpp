@@ -24,10 +24,16 @@ or, if the model has no frozen weights, detach, no_grad or label smoothing, with
 /// For each loss, the weights or nodes that show it.
 using Signs = llvm::MapVector<StringRef, SmallVector<StringRef>>;
 
+StringRef getName(const onnx::NodeProto &node) {
+  return node.name().empty() && node.output_size() > 0 ? node.output(0)
+                                                       : node.name();
+}
+
 void findFoldedWeights(const onnx::GraphProto &graph, Signs &signs) {
   llvm::StringSet<> weights;
   auto check = [&](StringRef name) {
-    if (name.starts_with("onnx::"))
+    // Before PyTorch 1.11, such a tensor's name was a bare number.
+    if (name.starts_with("onnx::") || llvm::all_of(name, llvm::isDigit))
       signs["the exporter folded, transposed or renamed weights into"]
           .push_back(name);
   };
@@ -60,8 +66,7 @@ void checkSignature(const onnx::GraphProto &graph,
 ///   kwargs = {alpha: 2})
 class TorchCall {
 public:
-  explicit TorchCall(const onnx::NodeProto &node)
-      : text(findMetadata(node, "pkg.torch.onnx.fx_node").value_or("")) {}
+  explicit TorchCall(const onnx::NodeProto &node) : text(getTorchCall(node)) {}
 
   StringRef getText() const { return text; }
   bool calls(StringRef op) const {
@@ -95,13 +100,13 @@ void checkCalls(const onnx::GraphProto &graph, Signs &signs) {
     TorchCall call(node);
     if (call.calls("cross_entropy_loss") &&
         call.hasNonzero(5, "label_smoothing"))
-      signs["label smoothing is lost at"].push_back(node.name());
+      signs["label smoothing is lost at"].push_back(getName(node));
     if (call.calls("scaled_dot_product_attention") &&
         call.hasNonzero(4, "dropout_p") &&
         withDropout.insert(call.getText()).second)
-      signs["attention dropout is lost at"].push_back(node.name());
+      signs["attention dropout is lost at"].push_back(getName(node));
     if (call.getArguments().contains("%detach"))
-      signs["a detach is lost before"].push_back(node.name());
+      signs["a detach is lost before"].push_back(getName(node));
   }
 }
 
@@ -110,7 +115,7 @@ void findBareRandomness(const onnx::GraphProto &graph, Signs &signs) {
   for (const onnx::NodeProto &node : graph.node())
     if (node.op_type() == "RandomUniformLike")
       signs["nothing says whether evaluation skips the random draws of"]
-          .push_back(node.name());
+          .push_back(getName(node));
 }
 
 } // namespace

@@ -15,9 +15,6 @@ using google::protobuf::UnknownFieldSet;
 
 namespace {
 
-constexpr StringLiteral signatureKey =
-    "pkg.torch.export.ExportedProgram.graph_signature";
-
 /// The payloads of the length-delimited fields with `number`.
 SmallVector<StringRef> getPayloads(const UnknownFieldSet &fields, int number) {
   SmallVector<StringRef> payloads;
@@ -85,14 +82,19 @@ StringRef explainForeign(StringRef bytes) {
 
 /// Graphs and nodes gained metadata_props after ONNX 1.12, so the field is
 /// read by number from the serialized form that protobuf has kept.
-std::optional<std::string> findEntry(const UnknownFieldSet &fields, int number,
-                                     StringRef key) {
+std::string findEntry(const UnknownFieldSet &fields, int number,
+                      StringRef key) {
   onnx::StringStringEntryProto entry;
   for (StringRef payload : getPayloads(fields, number))
     if (entry.ParseFromArray(payload.data(), payload.size()) &&
         entry.key() == key)
       return entry.value();
-  return std::nullopt;
+  return "";
+}
+
+std::string getSignature(const onnx::GraphProto &graph) {
+  return findEntry(graph.unknown_fields(), 16,
+                   "pkg.torch.export.ExportedProgram.graph_signature");
 }
 
 } // namespace
@@ -124,14 +126,18 @@ from_onnx::findMetadata(const onnx::ModelProto &model, StringRef key) {
   return std::nullopt;
 }
 
-std::optional<std::string>
-from_onnx::findMetadata(const onnx::GraphProto &graph, StringRef key) {
-  return findEntry(graph.unknown_fields(), 16, key);
+std::string from_onnx::getTorchCall(const onnx::NodeProto &node) {
+  return findEntry(node.unknown_fields(), 9, "pkg.torch.onnx.fx_node");
 }
 
-std::optional<std::string> from_onnx::findMetadata(const onnx::NodeProto &node,
-                                                   StringRef key) {
-  return findEntry(node.unknown_fields(), 9, key);
+llvm::VersionTuple from_onnx::getTorchVersion(const onnx::ModelProto &model) {
+  // For example: 2.14.0+cpu
+  StringRef text = model.producer_version();
+  unsigned major = 0, minor = 0;
+  if (model.producer_name() != "pytorch" || text.consumeInteger(10, major) ||
+      !text.consume_front(".") || text.consumeInteger(10, minor))
+    return {};
+  return llvm::VersionTuple(major, minor);
 }
 
 Exporter from_onnx::identifyExporter(const onnx::ModelProto &model) {
@@ -140,7 +146,7 @@ Exporter from_onnx::identifyExporter(const onnx::ModelProto &model) {
   if (model.producer_name() == "xtc_torch")
     refuse("xtc_torch's metadata is missing: the file is truncated, or another "
            "tool has rewritten it");
-  if (findMetadata(model.graph(), signatureKey))
+  if (!getSignature(model.graph()).empty())
     return Exporter::TorchDynamo;
   if (model.producer_name() != "pytorch")
     return Exporter::Other;
@@ -149,7 +155,7 @@ Exporter from_onnx::identifyExporter(const onnx::ModelProto &model) {
 
 std::vector<SignatureEntry>
 from_onnx::readSignature(const onnx::GraphProto &graph) {
-  std::string text = findMetadata(graph, signatureKey).value_or("");
+  std::string text = getSignature(graph);
   std::vector<SignatureEntry> entries;
   // For example: p_fc_bias: PARAMETER target='fc.bias'
   for (StringRef line : llvm::split(text, '\n')) {

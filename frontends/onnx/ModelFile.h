@@ -4,6 +4,7 @@
 #define XTC_FRONTENDS_ONNX_MODELFILE_H
 
 #include "llvm/ADT/StringRef.h"
+#include "llvm/Support/VersionTuple.h"
 
 #include <onnx/onnx_pb.h>
 
@@ -13,17 +14,19 @@ namespace xtc::from_onnx {
 
 onnx::ModelProto readModel(llvm::StringRef path);
 
-/// The value of `key` in a message's metadata_props.
+/// The value of `key` in the model's metadata_props.
 std::optional<std::string> findMetadata(const onnx::ModelProto &model,
-                                        llvm::StringRef key);
-std::optional<std::string> findMetadata(const onnx::GraphProto &graph,
-                                        llvm::StringRef key);
-std::optional<std::string> findMetadata(const onnx::NodeProto &node,
                                         llvm::StringRef key);
 
 /// The program that wrote a model, which decides what its initializers mean.
 enum class Exporter { XtcTorch, TorchDynamo, TorchScript, Other };
 Exporter identifyExporter(const onnx::ModelProto &model);
+
+/// Empty unless one of PyTorch's own exporters wrote the model.
+llvm::VersionTuple getTorchVersion(const onnx::ModelProto &model);
+
+/// The PyTorch call that the dynamo exporter made a node from, else empty.
+std::string getTorchCall(const onnx::NodeProto &node);
 
 /// A line of the graph signature that PyTorch's dynamo exporter records.
 struct SignatureEntry {

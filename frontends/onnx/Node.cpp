@@ -15,7 +15,7 @@ Node::Node(const onnx::NodeProto &proto, SmallVector<Value> inputs,
       readAttributes(proto.attribute_size()) {}
 
 std::string Node::getTorchCall() const {
-  return findMetadata(proto, "pkg.torch.onnx.fx_node").value_or("");
+  return from_onnx::getTorchCall(proto);
 }
 
 std::string Node::describeInput(size_t index) const {

@@ -6,6 +6,7 @@
 #include "frontends/onnx/Builder.h"
 
 #include "llvm/ADT/SmallBitVector.h"
+#include "llvm/Support/VersionTuple.h"
 
 namespace onnx {
 class AttributeProto;
@@ -21,7 +22,8 @@ struct ModelState {
   SymbolTable &symbols;
   Rebatcher &rebatcher;
   StringRef folder;
-  bool isFromXtcTorch;
+  /// The version of PyTorch that exported the model; empty if none did.
+  llvm::VersionTuple torchVersion;
   int64_t opset = 0;
   int64_t randomStreams = 0;
   int64_t liveDropouts = 0;

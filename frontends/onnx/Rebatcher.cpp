@@ -38,10 +38,9 @@ int64_t followReshape(ArrayRef<int64_t> from, int64_t axis,
 
 std::string Rebatcher::getAdvice() const {
   return llvm::formatv(
-      "The file has a fixed batch of {0}, and was compiled for {1}. Compile it "
-      "with -batch={0}, or export it with a symbolic batch axis, as "
-      "xtc_torch.export does.",
-      fileBatch, batch);
+      "The file has a fixed batch of {0}. Compile it with -batch={0}, or "
+      "export it with a symbolic batch axis, as xtc_torch.export does.",
+      fileBatch);
 }
 
 void Rebatcher::addInput(Value input) {
@@ -82,7 +81,7 @@ std::optional<int64_t> Rebatcher::getResultAxis(OpOperand &operand,
         if (!llvm::is_contained(op.getAxes(), axis))
           return axis -
                  (llvm::lower_bound(op.getAxes(), axis) - op.getAxes().begin());
-        // A mean over some axes may be meant per sample, at a batch of 1.
+        // Only a loss may pool the samples.
         requireApart(getRank(op) == 0 &&
                      (op.getKind() == Reduction::Mean ||
                       (op.getKind() == Reduction::Sum && allowSum)));
@@ -114,7 +113,7 @@ void Rebatcher::follow(Operation *op, bool allowSum) {
 
 void Rebatcher::checkOutput(Value output) const {
   if (findAxis(output).value_or(0) != 0)
-    refuse("its samples are not on its first axis");
+    refuse("its samples are not on its first axis\n{0}", getAdvice());
 }
 
 Shape Rebatcher::getFileShape(Value value) const {

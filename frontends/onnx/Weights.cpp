@@ -91,23 +91,35 @@ void WeightReader::applyMetadata(StringRef text) try {
     for (const std::string &name : record.value(key, Names()))
       if (std::exchange(getListed(name).role, role))
         refuse("it lists {0} twice", quote(name));
+  llvm::StringSet<> aliases;
   for (auto &[name, others] :
-       record.value("aliases", std::map<std::string, Names>()))
+       record.value("aliases", std::map<std::string, Names>())) {
+    for (const std::string &alias : others)
+      if (find(alias) || !aliases.insert(alias).second)
+        refuse("it gives the name {0} twice", quote(alias));
     getListed(name).aliases = others;
+  }
 } catch (const json::exception &error) {
   refuse("{0}", printable(error.what()));
 }
 
 void WeightReader::applySignature() {
-  for (const SignatureEntry &entry : readSignature(model.graph()))
-    if (Weight *weight = find(entry.target)) {
-      if (entry.kind == "PARAMETER")
-        weight->role = weight->value.getElementType().isFloat()
-                           ? Role::Parameter
-                           : Role::Frozen;
-      else if (entry.kind == "BUFFER")
-        weight->role = Role::Buffer;
-    }
+  std::vector<SignatureEntry> signature = readSignature(model.graph());
+  SmallVector<StringRef> missing;
+  for (const SignatureEntry &entry : signature) {
+    Weight *weight = find(entry.target);
+    if (weight && entry.kind == "PARAMETER")
+      weight->role = weight->value.getElementType().isFloat() ? Role::Parameter
+                                                              : Role::Frozen;
+    else if (weight && entry.kind == "BUFFER")
+      weight->role = Role::Buffer;
+    else if (entry.kind == "BUFFER")
+      missing.push_back(entry.target);
+  }
+  if (!missing.empty())
+    remarks.push_back(
+        "the file lacks these buffers, and so will the saved weights: " +
+        quoteAll(missing));
   remarks.emplace_back(
       "assuming that every parameter is trained: this file does not record "
       "requires_grad or no_grad, as xtc_torch.export would");
@@ -135,35 +147,35 @@ void WeightReader::restoreMergedWeights() {
 /// `areAllState` tells that the exporter only makes initializers of tensors in
 /// the state_dict, so that the untrained ones must be saved too.
 void WeightReader::guessRoles(bool areAllState) {
-  llvm::StringSet<> operands, settings, ofLayers;
+  llvm::StringSet<> operands, settings, ofLayers, folded;
   for (const onnx::NodeProto &node : model.graph().node())
     for (auto [position, name] : llvm::enumerate(node.input())) {
       (isSetting(node.op_type(), position) ? settings : operands).insert(name);
       if (llvm::is_contained({"Conv", "Gemm", "MatMul", "PRelu"},
                              node.op_type()))
         ofLayers.insert(name);
+      if (llvm::is_contained({"Dropout", "Range"}, node.op_type()))
+        folded.insert(name);
     }
 
   SmallVector<StringRef> doubtful, fixed;
   for (Weight &weight : weights) {
-    if (!operands.contains(weight.name) && !settings.contains(weight.name))
+    if (!weight.value.getElementType().isFloat() ||
+        !(operands.contains(weight.name) || settings.contains(weight.name)))
       continue;
-    bool isFloat = weight.value.getElementType().isFloat();
     bool isOfLayer =
         ofLayers.contains(weight.name) ||
         llvm::is_contained({"weight", "bias"}, getLastComponent(weight.name));
-    if (isFloat && operands.contains(weight.name) &&
+    if (operands.contains(weight.name) &&
         (isOfLayer || !looksLikeBuffer(weight))) {
       weight.role = Role::Parameter;
       if (!isOfLayer)
         doubtful.push_back(weight.name);
       continue;
     }
-    if (areAllState && !weight.name.starts_with("onnx::") &&
-        !weight.name.starts_with("/"))
+    fixed.push_back(weight.name);
+    if (areAllState && !folded.contains(weight.name))
       weight.role = Role::Buffer;
-    if (isFloat)
-      fixed.push_back(weight.name);
   }
 
   std::string remark = "this file does not say what is trained: assuming every "

@@ -113,10 +113,12 @@ Value lowerShrink(Node &node, Builder &b) {
   return b.select(b.compare(Lt, x, -limit), raised, upper);
 }
 
-/// PyTorch's clamp passes the gradient at a bound, and its hardtanh and relu6
-/// do not. Its own exporters write all three as Clip.
+/// PyTorch's exporters write clamp, hardtanh and relu6 all as Clip. Before
+/// version 2.14, clamp alone passed the gradient at a bound.
 bool stopsGradientAtBounds(Node &node, Value low, Value high) {
-  if (node.getModel().isFromXtcTorch || !low || !high)
+  if (node.getModel().torchVersion >= llvm::VersionTuple(2, 14))
+    return true;
+  if (!low || !high)
     return false;
   std::string call = node.getTorchCall();
   if (!call.empty())

@@ -46,6 +46,10 @@ struct WindowAxis {
     return withPadding ? countBefore(extent + high)
                        : countBefore(extent) - countBefore(0);
   }
+  bool isEveryWindowFull(bool withPadding) const {
+    return countTaps(0, withPadding) == size &&
+           countTaps(countWindows() - 1, withPadding) == size;
+  }
 };
 
 using Window = SmallVector<WindowAxis>;
@@ -164,10 +168,19 @@ Value lowerMaxPool(Node &node, Builder &b) {
 /// One over the taps of each window, as a tensor like `sums`.
 Value buildReciprocalCounts(Builder &b, const Window &window, Value sums,
                             bool withPadding) {
-  constexpr int64_t maxWindows = 1 << 26;
+  constexpr int64_t maxWindows = 1 << 24;
+  if (llvm::all_of(window, [&](const WindowAxis &axis) {
+        return axis.isEveryWindowFull(withPadding);
+      })) {
+    double taps = 1;
+    for (const WindowAxis &axis : window)
+      taps *= axis.size;
+    return b.splatLike(sums, 1 / taps);
+  }
+
   ArrayRef<int64_t> shape = getShape(sums), spatial = shape.drop_front(2);
   if (llvm::product_of(spatial) > maxWindows)
-    refuse("it has over {0} windows per channel", maxWindows);
+    refuse("it has over {0} padded windows per channel", maxWindows);
   std::vector<double> shares{1};
   for (const WindowAxis &axis : window) {
     std::vector<double> wider;
@@ -180,9 +193,6 @@ Value buildReciprocalCounts(Builder &b, const Window &window, Value sums,
       }
     shares = std::move(wider);
   }
-  if (llvm::all_equal(shares))
-    return b.splatLike(sums, shares.front());
-
   auto element = cast<FloatType>(getElementType(sums));
   auto rounded = llvm::map_to_vector(shares, [&](double share) {
     return b.getFloatAttr(element, share).getValue();

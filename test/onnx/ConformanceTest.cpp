@@ -1,0 +1,96 @@
+// Runs ONNX's own test cases through the importer and the interpreter.
+
+#include "compiler/interpreter/Interpreter.h"
+#include "dialects/graph/GraphBuilder.h"
+#include "frontends/onnx/Tensors.h"
+#include "test/onnx/Harness.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+#include <set>
+
+using namespace xtc;
+namespace fs = std::filesystem;
+
+namespace {
+
+class ConformanceTest : public ImportTest {
+protected:
+  /// False if the case is refused. One that is imported must match.
+  bool runCase(const fs::path &folder, bool asConstants);
+};
+
+/// ONNX's own tolerance.
+bool isClose(double actual, double expected) {
+  return actual == expected || (std::isnan(actual) && std::isnan(expected)) ||
+         (std::isfinite(expected) &&
+          std::abs(actual - expected) <= 1e-7 + 1e-3 * std::abs(expected));
+}
+
+/// These cases expect the numbers of NumPy's generator.
+bool isRandom(StringRef name) {
+  return name.contains("bernoulli") ||
+         (name.contains("training_dropout") && !name.contains("zero_ratio"));
+}
+
+/// The interpreter has no random numbers. With these, a Dropout that stayed
+/// live in evaluation would drop everything.
+void drawZeros(ModuleOp module) {
+  module.walk([](graph::RandomOp op) {
+    graph::GraphBuilder builder(op.getLoc(), op);
+    op.getResult().replaceAllUsesWith(builder.splatLike(op, 0));
+    op.erase();
+  });
+}
+
+bool ConformanceTest::runCase(const fs::path &folder, bool asConstants) {
+  SCOPED_TRACE(folder.string() + (asConstants ? ", folded" : ""));
+  ImportResult result = import(loadOnnxCase(folder, asConstants));
+  if (!result.module) {
+    EXPECT_THAT(result.error, testing::ContainsRegex("'.+'"));
+    return false;
+  }
+  drawZeros(*result.module);
+  Interpreter interpreter(*result.module);
+  EXPECT_TRUE(succeeded(interpreter.call(entries::forward)));
+  int index = 0;
+  for (auto output : result.module->getOps<graph::VariableOp>()) {
+    if (output.getRole() != graph::Role::Output)
+      continue;
+    onnx::TensorProto tensor;
+    EXPECT_TRUE(tensor.ParseFromString(readFile(
+        folder /
+        llvm::formatv("test_data_set_0/output_{0}.pb", index++).str())));
+    DenseElementsAttr expected = from_onnx::decodeTensor(&context, tensor, "");
+    EXPECT_EQ(output.getTensorType().getShape(), expected.getType().getShape());
+    EXPECT_EQ(output.getTensorType().getElementType().isFloat(),
+              expected.getElementType().isFloat());
+    EXPECT_TRUE(
+        llvm::equal(interpreter[output], toElements(expected), isClose));
+  }
+  return true;
+}
+
+TEST_F(ConformanceTest, EveryCaseMatchesOrIsRefusedByName) {
+  std::vector<fs::path> cases = findOnnxCases();
+  if (cases.empty())
+    GTEST_SKIP() << "libonnx-testdata is not installed";
+  std::string held = readFile(XTC_TEST_DIR "/matching-cases.txt");
+  std::set<std::string> expected, matching;
+  for (StringRef name : llvm::split(StringRef(held).trim(), '\n'))
+    expected.insert(name.str());
+  for (const fs::path &folder : cases) {
+    std::string name = folder.filename().string().substr(strlen("test_"));
+    if (isRandom(name))
+      continue;
+    bool runs = runCase(folder, /*asConstants=*/false);
+    if (runCase(folder, /*asConstants=*/true) && runs)
+      matching.insert(name);
+  }
+  for (const std::string &name : expected)
+    EXPECT_TRUE(matching.erase(name)) << name << " is now refused";
+  for (const std::string &name : matching)
+    ADD_FAILURE() << "add to matching-cases.txt: " << name;
+}
+
+} // namespace
