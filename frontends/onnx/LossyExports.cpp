@@ -49,12 +49,17 @@ void findFoldedWeights(const onnx::GraphProto &graph, Signs &signs) {
 
 void checkSignature(const onnx::GraphProto &graph,
                     ArrayRef<SignatureEntry> signature, Signs &signs) {
-  llvm::StringSet<> initializers;
+  llvm::StringSet<> initializers, folded;
   for (const onnx::TensorProto &tensor : graph.initializer())
     initializers.insert(tensor.name());
+  for (const onnx::ValueInfoProto &value : graph.value_info())
+    folded.insert_range(getFoldedSources(value));
   for (const SignatureEntry &entry : signature) {
     if (entry.kind == "PARAMETER" && !initializers.contains(entry.target))
       signs["the exporter folded, merged or dropped the parameters"].push_back(
+          entry.target);
+    else if (entry.kind == "PARAMETER" && folded.contains(entry.target))
+      signs["the exporter made constants of some uses of"].push_back(
           entry.target);
     if (entry.kind == "BUFFER_MUTATION")
       signs["the exporter dropped the updates of"].push_back(entry.target);

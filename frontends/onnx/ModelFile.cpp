@@ -80,8 +80,8 @@ StringRef explainForeign(StringRef bytes) {
   return "this is not an ONNX model";
 }
 
-/// Graphs and nodes gained metadata_props after ONNX 1.12, so the field is
-/// read by number from the serialized form that protobuf has kept.
+/// Graphs, nodes and values gained metadata_props after ONNX 1.12, so the field
+/// is read by number from the serialized form that protobuf has kept.
 std::string findEntry(const UnknownFieldSet &fields, int number,
                       StringRef key) {
   onnx::StringStringEntryProto entry;
@@ -128,6 +128,19 @@ from_onnx::findMetadata(const onnx::ModelProto &model, StringRef key) {
 
 std::string from_onnx::getTorchCall(const onnx::NodeProto &node) {
   return findEntry(node.unknown_fields(), 9, "pkg.torch.onnx.fx_node");
+}
+
+std::vector<std::string>
+from_onnx::getFoldedSources(const onnx::ValueInfoProto &value) {
+  // For example: ['fc.weight', 'pow_1']
+  std::string list = findEntry(value.unknown_fields(), 4,
+                               "pkg.onnxscript.optimizer.folded_from");
+  std::vector<std::string> names;
+  bool isQuoted = false;
+  for (StringRef piece : llvm::split(list, '\''))
+    if (std::exchange(isQuoted, !isQuoted))
+      names.push_back(piece.str());
+  return names;
 }
 
 llvm::VersionTuple from_onnx::getTorchVersion(const onnx::ModelProto &model) {

@@ -28,6 +28,9 @@ llvm::VersionTuple getTorchVersion(const onnx::ModelProto &model);
 /// The PyTorch call that the dynamo exporter made a node from, else empty.
 std::string getTorchCall(const onnx::NodeProto &node);
 
+/// The tensors that the dynamo exporter folded into a constant, else none.
+std::vector<std::string> getFoldedSources(const onnx::ValueInfoProto &value);
+
 /// A line of the graph signature that PyTorch's dynamo exporter records.
 struct SignatureEntry {
   std::string kind;   // PARAMETER, BUFFER, BUFFER_MUTATION...

@@ -88,6 +88,15 @@ TEST_F(TorchExportsTest, LostParametersAndUpdatesAreRefused) {
   expectLossy("dropped the updates of 'bn.running_mean'");
 }
 
+TEST_F(TorchExportsTest, PartlyFoldedParametersAreRefused) {
+  setSignature("");
+  std::string key = "pkg.onnxscript.optimizer.folded_from";
+  addMetadata(*graph.add_value_info(), 4, key, "['val_2', 'val_3']");
+  EXPECT_TRUE(import(model).module);
+  addMetadata(*graph.add_value_info(), 4, key, "['pow_1', 'w']");
+  expectLossy("constants of some uses of 'w'");
+}
+
 TEST_F(TorchExportsTest, LostArgumentsAreRefused) {
   setSignature("");
   setCall("cross_entropy_loss", "(%z, %y, None, 1, -100, 0.0), kwargs = {}");
