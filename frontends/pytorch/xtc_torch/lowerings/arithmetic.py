@@ -36,6 +36,7 @@ for _op, _name in {
     aten.sign: "Sign",
     aten.sin: "Sin",
     aten.sqrt: "Sqrt",
+    aten.tan: "Tan",
 }.items():
     lowers(_op)(partial(direct, _name))
 
@@ -83,6 +84,11 @@ def _ne(result: Result, left: Value, right: Operand) -> Value:
 @lowers(aten.isnan)
 def _isnan(result: Result, x: Value) -> Value:
     return _ne(result, x, x)
+
+
+@lowers(aten.isinf)
+def _isinf(result: Result, x: Value) -> Value:
+    return x.to(torch.promote_types(x.dtype, torch.float32)).apply("Abs").apply("Equal", math.inf)
 
 
 @lowers(aten.add)
@@ -148,6 +154,17 @@ def _expm1(result: Result, x: Value) -> Value:
     # Elu is expm1 below zero, and expm1(x) = -expm1(-x) exp(x).
     x = result.convert(x)
     return x.apply("Elu").where(x < 0, -(-x).apply("Elu") * x.apply("Exp"))
+
+
+@lowers(aten.sinh)
+def _sinh(result: Result, x: Value) -> Value:
+    return result.convert(x).apply("Tanh") * _cosh(result, x)
+
+
+@lowers(aten.cosh)
+def _cosh(result: Result, x: Value) -> Value:
+    x = result.convert(x)
+    return (x.apply("Exp") + (-x).apply("Exp")) * 0.5
 
 
 @lowers(aten.where.self)

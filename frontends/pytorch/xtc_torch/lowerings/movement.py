@@ -1,5 +1,6 @@
 """Ops that make, move or convert elements."""
 
+import dataclasses
 import itertools
 from functools import partial
 from typing import Any
@@ -74,6 +75,12 @@ def _arange_from(result: Result, start: Operand, _end: Operand, step: Any, *_: o
     return _arange(result) * (1 if step is None or isinstance(step, torch.dtype) else step) + start
 
 
+@lowers(aten.eye)
+def _eye(result: Result, *_: object) -> Value:
+    rows, columns = map(result.graph.iota, result.shape)
+    return result.convert(rows.reshape([-1, 1]).apply("Equal", columns))
+
+
 @lowers(aten.permute)
 def _permute(result: Result, x: Value, axes: list[int]) -> Value:
     return x.apply("Transpose", perm=[axis % x.rank for axis in axes]) if x.rank > 1 else x
@@ -96,6 +103,33 @@ def _slice(result: Result, x: Value, axis: int, start: Size | None, end: Size | 
 @lowers(aten.select.int)
 def _select(result: Result, x: Value, axis: int, index: Size) -> Value:
     return x.slice(axis, index, _END if index == -1 else index + 1).reshape(result.shape)
+
+
+@lowers(aten.index_select)
+def _index_select(result: Result, x: Value, axis: int, indices: Value) -> Value:
+    if indices.name not in result.graph.constants or indices.dtype == torch.bool:
+        raise UnsupportedError("with anything but a constant list of positions")
+    return result.graph.node("Gather", x, indices, axis=axis)
+
+
+@lowers(aten.index.Tensor)
+def _index(result: Result, x: Value, indices: list[Value | None]) -> Value:
+    (axis, positions), *others = [(axis, index) for axis, index in enumerate(indices) if index]
+    if others:
+        raise UnsupportedError("with lists on several axes")
+    return _index_select(result, x, axis, positions)
+
+
+@lowers(aten.roll)
+def _roll(result: Result, x: Value, shifts: list[int], axes: list[int]) -> Value:
+    if not axes:
+        raise UnsupportedError("without axes")
+    for shift, axis in zip(shifts, axes, strict=True):
+        cut = -shift % x.shape[axis]
+        if cut != 0:
+            rolled = result.graph.node("Concat", x.slice(axis, cut, _END), x.slice(axis, 0, cut), axis=axis)
+            x = dataclasses.replace(rolled, shape=x.shape)
+    return x
 
 
 @lowers(aten.flip)
