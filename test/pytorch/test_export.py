@@ -240,6 +240,7 @@ def test_external_data(export, tmp_path, monkeypatch):
         proto = export(model)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model.pb", "model.pb.data"]
     assert (tmp_path / "model.pb.data").stat().st_size == 4 * 700 * (3 + 1 + 2)
+    assert len({path.stat().st_mode for path in tmp_path.iterdir()}) == 1
     torch.testing.assert_close(evaluate(proto, x)["output"], model(x))
 
 

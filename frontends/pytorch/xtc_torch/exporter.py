@@ -4,6 +4,7 @@ import functools
 import inspect
 import json
 import os
+import shutil
 import tempfile
 import warnings
 from collections.abc import Sequence
@@ -160,5 +161,7 @@ def _save(proto: onnx.ModelProto, tensors: dict[str, Tensor], path: Path) -> Non
                     onnx.external_data_helper.set_external_data(initializer, data_name)
         onnx.save_model(proto, staged, "protobuf")
         if external:
+            # ONNX makes the data private, unlike the model.
+            shutil.copymode(staged, Path(folder, data_name))
             Path(folder, data_name).replace(path.with_name(data_name))
         staged.replace(path)
