@@ -1,3 +1,5 @@
 add_subdirectory(formats)
 add_subdirectory(devices)
 add_subdirectory(executor)
+add_subdirectory(data)
+add_subdirectory(trainer)

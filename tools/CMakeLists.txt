@@ -1,4 +1,5 @@
 add_subdirectory(common)
+add_subdirectory(xtrun)
 if(XTC_BUILD_COMPILER)
   add_subdirectory(xtc-opt)
   add_subdirectory(xtc-translate)

@@ -1,3 +1,3 @@
-add_library(xtcExecutor STATIC KernelLibrary.cpp Layout.cpp Program.cpp
+add_library(xtcExecutor STATIC KernelLibrary.cpp Program.cpp
             Routine.cpp)
 target_link_libraries(xtcExecutor PUBLIC xtcDevices PRIVATE ${CMAKE_DL_LIBS})

@@ -1,7 +1,7 @@
 #include "runtime/executor/Program.h"
 
-#include "runtime/executor/Layout.h"
 #include "runtime/formats/Error.h"
+#include "runtime/formats/Layout.h"
 
 namespace xtc {
 

@@ -32,6 +32,7 @@ public:
 
   const proto::Manifest &manifest() const { return description; }
   const proto::Variant &variant() const { return compiled; }
+  Team &team() { return threads; }
   const Team &team() const { return threads; }
 
   /// Runs `init`; writes each parameter, buffer and optimizer slot that `state`

@@ -12,6 +12,7 @@ constexpr ContainerFormat format{
 
 void validate(const Artifact &artifact, const std::string &path) {
   validateManifest(artifact.manifest, path);
+  preprocessingOf(artifact.manifest);
   for (const proto::Tensor &tensor : artifact.manifest.tensors()) {
     const HostTensor *value = artifact.weights.find(tensor.name());
     if (isWeight(tensor) && value &&

@@ -3,7 +3,7 @@ find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
-foreach(schema solver manifest)
+foreach(schema solver manifest checkpoint)
   set(generated ${CMAKE_CURRENT_BINARY_DIR}/${schema}.pb)
   add_custom_command(
     OUTPUT ${generated}.cc ${generated}.h
@@ -15,7 +15,7 @@ foreach(schema solver manifest)
 endforeach()
 
 add_library(xtcFormats STATIC ${schemas} Artifact.cpp Container.cpp Files.cpp
-            HostTensor.cpp Manifest.cpp Scalars.cpp Schedule.cpp
+            HostTensor.cpp Layout.cpp Manifest.cpp Scalars.cpp Schedule.cpp
             SolverOverlay.cpp SolverText.cpp Weights.cpp)
 target_link_libraries(xtcFormats PUBLIC protobuf::libprotobuf fmt::fmt
                       PRIVATE nlohmann_json::nlohmann_json ${XXHASH_LIBRARY})

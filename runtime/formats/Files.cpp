@@ -116,9 +116,11 @@ void writeFileAtomically(const std::string &path,
 
   fs::path target =
       fs::exists(status) ? fs::canonical(path) : fs::absolute(path);
+  // Part of the name only, so that the whole stays within NAME_MAX.
   fs::path temporary =
-      target.parent_path() / fmt::format("{}{}-{:x}", unfinishedPrefix,
-                                         getpid(), fs::hash_value(target));
+      target.parent_path() /
+      fmt::format("{}{}-{}", unfinishedPrefix,
+                  target.filename().string().substr(0, 200), getpid());
   int handle = openFile(temporary, O_WRONLY | O_CREAT | O_TRUNC, path);
   try {
     for (std::string_view piece : pieces)
@@ -137,8 +139,8 @@ void writeFileAtomically(const std::string &path,
   File(target.parent_path(), O_RDONLY | O_DIRECTORY).sync();
 }
 
-bool isUnfinishedFile(std::string_view name) {
-  return startsWith(name, unfinishedPrefix);
+bool isUnfinishedFile(std::string_view name, std::string_view prefix) {
+  return startsWith(name, fmt::format("{}{}", unfinishedPrefix, prefix));
 }
 
 } // namespace xtc

@@ -62,8 +62,8 @@ inline void writeFileAtomically(const std::string &path,
 }
 
 /// Whether `name` is that of a temporary file which a killed
-/// writeFileAtomically left behind.
-bool isUnfinishedFile(std::string_view name);
+/// writeFileAtomically left behind, for a file whose name starts with `prefix`.
+bool isUnfinishedFile(std::string_view name, std::string_view prefix);
 
 inline bool startsWith(std::string_view text, std::string_view prefix) {
   return text.substr(0, prefix.size()) == prefix;

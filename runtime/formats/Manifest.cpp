@@ -154,6 +154,22 @@ void validateParts(const proto::Manifest &manifest, std::string &place) {
   }
 }
 
+const Tensor &preprocessedInput(const proto::Manifest &manifest,
+                                const proto::Preprocess &preprocess) {
+  std::vector<std::string> names;
+  for (const Tensor &tensor : manifest.tensors())
+    if (tensor.role() == Tensor::INPUT)
+      names.push_back(tensor.name());
+  const Tensor *input = findTensor(manifest, Tensor::INPUT,
+                                   !preprocess.has_input() && names.size() == 1
+                                       ? names[0]
+                                       : preprocess.input());
+  if (!input)
+    throw Error("the solver's preprocess needs an `input` that is one of: {}",
+                fmt::join(names, ", "));
+  return *input;
+}
+
 } // namespace
 
 DType dtypeOf(const Tensor &tensor) {
@@ -185,6 +201,26 @@ const Tensor *findTensor(const proto::Manifest &manifest, Tensor::Role role,
     if (tensor.role() == role && tensor.name() == name)
       return &tensor;
   return nullptr;
+}
+
+std::map<std::string, const proto::Preprocess *>
+preprocessingOf(const proto::Manifest &manifest) {
+  std::map<std::string, const proto::Preprocess *> result;
+  for (const proto::Preprocess &preprocess : manifest.solver().preprocess()) {
+    const Tensor &input = preprocessedInput(manifest, preprocess);
+    if (!result.emplace(input.name(), &preprocess).second)
+      throw Error("the solver preprocesses input '{}' twice", input.name());
+    if (!isFloat(dtypeOf(input)))
+      throw Error("the solver preprocesses input '{}', which holds integers",
+                  input.name());
+    int64_t channels = input.shape_size() > 1 ? input.shape(1) : 1;
+    for (int values : {preprocess.mean_size(), preprocess.std_size()})
+      if (values > 1 && values != channels)
+        throw Error("the solver's preprocess has {} values for `mean` or "
+                    "`std`, but axis 1 of input '{}' has {}",
+                    values, input.name(), channels);
+  }
+  return result;
 }
 
 int64_t placedOffset(const proto::Placement &placement, int axis,

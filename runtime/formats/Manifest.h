@@ -6,6 +6,8 @@
 #include "runtime/formats/HostTensor.h"
 #include "runtime/formats/manifest.pb.h"
 
+#include <map>
+
 namespace xtc {
 
 DType dtypeOf(const proto::Tensor &tensor);
@@ -18,6 +20,11 @@ bool isWeight(const proto::Tensor &tensor);
 const proto::Tensor *findTensor(const proto::Manifest &manifest,
                                 proto::Tensor::Role role,
                                 std::string_view name);
+
+/// The solver's preprocessing of each input that has any, by the input's name.
+/// Throws Error if it does not fit the inputs.
+std::map<std::string, const proto::Preprocess *>
+preprocessingOf(const proto::Manifest &manifest);
 
 /// The elements that `index` on `axis` adds to a placed tensor's address.
 int64_t placedOffset(const proto::Placement &placement, int axis,

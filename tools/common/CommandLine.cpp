@@ -3,6 +3,7 @@
 #include "runtime/formats/Files.h"
 
 #include <charconv>
+#include <csignal>
 #include <cstdio>
 
 namespace xtc {
@@ -80,6 +81,8 @@ int fail(const Tool &tool, const char *message) {
 
 int runTool(const Tool &tool, int argc, char **argv,
             const std::function<void(CLI::App &)> &define) {
+  // A write past `ulimit -f` then fails as one to a full disk does.
+  std::signal(SIGXFSZ, SIG_IGN);
   CLI::App app(tool.description, tool.name);
   try {
     app.set_version_flag("--version", tool.name + " " XTC_VERSION);

@@ -1,4 +1,4 @@
-#include "runtime/executor/Layout.h"
+#include "runtime/formats/Layout.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,7 +1,7 @@
 // Copies between a tensor's logical layout and its placement in a variant.
 
-#ifndef XTC_RUNTIME_EXECUTOR_LAYOUT_H
-#define XTC_RUNTIME_EXECUTOR_LAYOUT_H
+#ifndef XTC_RUNTIME_FORMATS_LAYOUT_H
+#define XTC_RUNTIME_FORMATS_LAYOUT_H
 
 #include "runtime/formats/Manifest.h"
 

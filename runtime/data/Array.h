@@ -1,0 +1,47 @@
+// One array of a data set, whatever file it came from.
+
+#ifndef XTC_RUNTIME_DATA_ARRAY_H
+#define XTC_RUNTIME_DATA_ARRAY_H
+
+#include "runtime/formats/HostTensor.h"
+
+#include <memory>
+
+namespace xtc {
+
+/// Memory that may belong to a mapped file or to a buffer.
+struct SharedBytes {
+  std::string_view view;
+  std::shared_ptr<const void> owner;
+};
+
+struct Array {
+  /// Where it is from, to start a message: "train.npz: array 'x'".
+  std::string origin;
+  DType dtype = DType::F32;
+  /// Axis 0 runs over records.
+  Shape shape;
+  /// Row-major and little-endian, but perhaps not aligned.
+  SharedBytes bytes;
+  /// The CRC-32 of its stored form, which tells data sets apart.
+  uint32_t crc = 0;
+  /// Whether the format says that these are an image's pixels.
+  bool isImage = false;
+};
+
+/// How a file stores an array's elements.
+struct Storage {
+  bool bigEndian = false;
+  bool columnMajor = false;
+};
+
+/// Gives `array`, which has its type and shape, the elements in `stored`. They
+/// are copied only if they have to be rearranged. Throws Error unless they are
+/// exactly as many as the shape says.
+void adoptElements(Array &array, SharedBytes stored, Storage storage);
+
+SharedBytes mapFile(const std::string &path);
+
+} // namespace xtc
+
+#endif

@@ -1,0 +1,201 @@
+#include "runtime/data/Column.h"
+
+#include "runtime/formats/Error.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace xtc {
+namespace {
+
+using proto::Tensor;
+
+constexpr int byteValues = 256;
+
+Shape recordShape(const Shape &shape) {
+  return {shape.begin() + 1, shape.end()};
+}
+
+Shape withoutOnes(Shape shape) {
+  shape.erase(std::remove(shape.begin(), shape.end(), 1), shape.end());
+  return shape;
+}
+
+/// Calls `visit(index, value)` for `count` elements, a cached block at a time.
+template <typename Visit>
+void forEachValue(DType dtype, const char *from, int64_t count, Visit visit) {
+  constexpr int64_t blockSize = 512;
+  double block[blockSize];
+  for (int64_t start = 0; start < count; start += blockSize) {
+    int64_t size = std::min(blockSize, count - start);
+    convertElements(dtype, from + start * elementSize(dtype), DType::F64, block,
+                    size);
+    for (int64_t i = 0; i < size; ++i)
+      visit(start + i, block[i]);
+  }
+}
+
+/// The values that a tensor can take.
+struct Domain {
+  double least, most;
+  bool whole;
+  std::optional<double> ignored;
+
+  bool holds(double value) const {
+    return (value >= least && value <= most &&
+            (!whole || value == static_cast<int64_t>(value))) ||
+           value == ignored;
+  }
+};
+
+std::optional<Domain> domainOf(const Tensor &tensor,
+                               const proto::Solver &solver) {
+  if (tensor.has_index_limit()) {
+    Domain indices{0, tensor.index_limit() - 1.0, true};
+    if (tensor.has_ignore_index())
+      indices.ignored = tensor.ignore_index();
+    return indices;
+  }
+  if (tensor.type() == Tensor::I32)
+    return Domain{INT32_MIN, INT32_MAX, true};
+  if (tensor.type() == Tensor::BOOL)
+    return Domain{0, 1, true};
+  if (tensor.role() == Tensor::LABEL &&
+      solver.loss().has_binary_cross_entropy())
+    return Domain{0, 1, false};
+  return std::nullopt;
+}
+
+std::string
+formatValues(const google::protobuf::RepeatedField<double> &values) {
+  return fmt::format(values.size() == 1 ? "{}" : "[{}]",
+                     fmt::join(values, ", "));
+}
+
+} // namespace
+
+Column::Column(Array array, const Tensor &tensor,
+               const proto::Manifest &manifest)
+    : source(std::move(array)), target(&tensor), targetType(dtypeOf(tensor)),
+      recordElements(elementCount(recordShape(shapeOf(tensor)))) {
+  checkShape();
+  checkValues(manifest.solver());
+  if (!isFloat(targetType))
+    return;
+  auto given = preprocessingOf(manifest);
+  auto found = given.find(tensor.name());
+  if (tensor.role() == Tensor::INPUT && found != given.end())
+    setPreprocessing(*found->second);
+  else if (source.isImage)
+    setPreprocessing({});
+}
+
+void Column::checkShape() const {
+  Shape wanted = recordShape(shapeOf(*target));
+  if (!source.shape.empty()) {
+    Shape given = recordShape(source.shape);
+    bool isInput = target->role() == Tensor::INPUT;
+    bool isColumn = given.size() + wanted.size() == 1;
+    if (given == wanted ||
+        ((isInput || isColumn) && withoutOnes(given) == withoutOnes(wanted)) ||
+        (source.isImage && wanted == Shape{elementCount(given)}))
+      return;
+  }
+  throw Error("{} has the shape {}, but the model's '{}' needs [N{}{}]",
+              source.origin, formatShape(source.shape), target->name(),
+              wanted.empty() ? "" : ", ", fmt::join(wanted, ", "));
+}
+
+void Column::checkValues(const proto::Solver &solver) const {
+  std::optional<Domain> domain = domainOf(*target, solver);
+  if (!domain)
+    return;
+  auto check = [&](int64_t index, double value) {
+    if (domain->holds(value))
+      return;
+    throw Error(
+        "{} has the value {} in record {}, but '{}' takes {} from {} "
+        "to {}{}",
+        source.origin, value, index / recordElements, target->name(),
+        domain->whole ? "whole numbers" : "values", domain->least, domain->most,
+        domain->ignored ? fmt::format(", or {}", *domain->ignored) : "");
+  };
+  forEachValue(source.dtype, source.bytes.view.data(),
+               elementCount(source.shape), check);
+}
+
+void Column::setPreprocessing(const proto::Preprocess &preprocess) {
+  formula = target->name();
+  if (preprocess.has_scale()) {
+    scale = preprocess.scale();
+    formula += fmt::format(" * {}", scale);
+  } else if (source.isImage) {
+    scale = 1.0 / UINT8_MAX;
+    formula += " / 255";
+  }
+  if (preprocess.mean_size() > 0)
+    formula =
+        fmt::format("({} - {})", formula, formatValues(preprocess.mean()));
+  if (preprocess.std_size() > 0)
+    formula += " / " + formatValues(preprocess.std());
+
+  int channels = std::max({1, preprocess.mean_size(), preprocess.std_size()});
+  mean.assign(preprocess.mean().begin(), preprocess.mean().end());
+  mean.resize(channels, mean.empty() ? 0 : mean[0]);
+  deviation.assign(preprocess.std().begin(), preprocess.std().end());
+  deviation.resize(channels, deviation.empty() ? 1 : deviation[0]);
+  if (source.dtype != DType::U8)
+    return;
+  std::vector<double> table;
+  for (int channel = 0; channel < channels; ++channel)
+    for (int byte = 0; byte < byteValues; ++byte)
+      table.push_back(preprocessed(byte, channel));
+  byteTable =
+      HostTensor::fromDoubles(targetType, {channels, byteValues}, table);
+}
+
+double Column::preprocessed(double value, size_t channel) const {
+  return (value * scale - mean[channel]) / deviation[channel];
+}
+
+template <typename Float>
+void Column::preprocessRecord(const char *from, Float *to) const {
+  int64_t size = recordElements / mean.size();
+  for (size_t channel = 0; channel < mean.size(); ++channel) {
+    if (source.dtype == DType::U8) {
+      const auto *table =
+          reinterpret_cast<const Float *>(byteTable.bytes.data());
+      for (int64_t i = 0; i < size; ++i)
+        to[i] = table[channel * byteValues + static_cast<uint8_t>(from[i])];
+    } else {
+      forEachValue(source.dtype, from, size, [&](int64_t i, double value) {
+        to[i] = preprocessed(value, channel);
+      });
+    }
+    from += size * elementSize(source.dtype);
+    to += size;
+  }
+}
+
+void Column::copyRecord(int64_t record, char *batch, int64_t slot) const {
+  const char *from = source.bytes.view.data() +
+                     record * recordElements * elementSize(source.dtype);
+  char *to = batch + slot * recordElements * elementSize(targetType);
+  if (formula.empty())
+    convertElements(source.dtype, from, targetType, to, recordElements);
+  else if (targetType == DType::F64)
+    preprocessRecord(from, reinterpret_cast<double *>(to));
+  else
+    preprocessRecord(from, reinterpret_cast<float *>(to));
+}
+
+std::optional<double> Column::findNonFinite(int64_t record) const {
+  HostTensor row = HostTensor::zeros(targetType, {recordElements});
+  copyRecord(record, row.bytes.data(), 0);
+  for (double value : row.toDoubles())
+    if (!std::isfinite(value))
+      return value;
+  return std::nullopt;
+}
+
+} // namespace xtc

@@ -1,0 +1,19 @@
+// NumPy's format for one array: the members of an .npz file.
+
+#ifndef XTC_RUNTIME_DATA_NPY_H
+#define XTC_RUNTIME_DATA_NPY_H
+
+#include "runtime/data/Array.h"
+
+namespace xtc {
+
+inline constexpr std::string_view npyMagic = "\x93NUMPY";
+
+Array readNpy(SharedBytes file, const std::string &origin);
+
+/// All that comes before the elements of such an array.
+std::string npyHeader(DType dtype, const Shape &shape);
+
+} // namespace xtc
+
+#endif

@@ -1,0 +1,35 @@
+// Puts a data set's samples into a program's inputs.
+
+#ifndef XTC_RUNTIME_TRAINER_FEEDER_H
+#define XTC_RUNTIME_TRAINER_FEEDER_H
+
+#include "runtime/data/Dataset.h"
+#include "runtime/data/SampleOrder.h"
+#include "runtime/executor/Program.h"
+
+namespace xtc {
+
+class Feeder {
+public:
+  Feeder(Program &program, const Dataset &data, SampleOrder order);
+
+  /// Fills the batch with the samples from `position` of the order on. The
+  /// order never ends, so a data set's last batch gets real samples as filler.
+  void feed(int64_t position);
+
+  /// A message about the first of `count` samples with a value that is not
+  /// finite, if there is one.
+  std::optional<std::string> findNonFinite(int64_t position,
+                                           int64_t count) const;
+
+private:
+  Program &program;
+  const Dataset &data;
+  SampleOrder order;
+  /// One for each of the data set's columns.
+  std::vector<char *> batches;
+};
+
+} // namespace xtc
+
+#endif

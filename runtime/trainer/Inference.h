@@ -1,0 +1,30 @@
+// Running a model over a whole data set, without training it.
+
+#ifndef XTC_RUNTIME_TRAINER_INFERENCE_H
+#define XTC_RUNTIME_TRAINER_INFERENCE_H
+
+#include "runtime/trainer/Feeder.h"
+#include "runtime/trainer/StopRequest.h"
+
+namespace xtc {
+
+struct Evaluation {
+  double loss;
+  /// For a classifier, from 0 to 1.
+  std::optional<double> accuracy;
+
+  /// "loss 0.31  accuracy 0.8912".
+  std::string summary() const;
+};
+
+/// Counts every sample once. Gives nothing if `stop` cut it short.
+std::optional<Evaluation> evaluate(Program &program, const Dataset &data,
+                                   const StopRequest *stop = nullptr);
+
+/// One array for each output. An output without a sample axis gets a new axis 0
+/// that runs over the batches.
+Weights predict(Program &program, const Dataset &data);
+
+} // namespace xtc
+
+#endif

@@ -1,0 +1,58 @@
+#include "runtime/trainer/Log.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+namespace xtc {
+namespace {
+
+constexpr std::string_view eraseLine = "\r\x1b[K";
+constexpr size_t listedNamesLimit = 12;
+
+bool transientLineShown = false;
+
+/// A log that cannot be written is no reason to lose a run.
+void put(std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stdout);
+  std::fflush(stdout);
+}
+
+} // namespace
+
+void logLine(std::string_view line) {
+  eraseTransientLine();
+  put(std::string(line) + '\n');
+}
+
+bool logIsTerminal() { return isatty(STDOUT_FILENO); }
+
+int terminalColumns() {
+  winsize size{};
+  ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
+  return size.ws_col > 0 ? size.ws_col : 80;
+}
+
+void drawTransientLine(std::string_view line) {
+  // A line that wrapped could not be erased.
+  put(fmt::format("{}{}", eraseLine, line.substr(0, terminalColumns() - 1)));
+  transientLineShown = true;
+}
+
+void eraseTransientLine() {
+  if (transientLineShown)
+    put(eraseLine);
+  transientLineShown = false;
+}
+
+std::string formatNames(const std::vector<std::string> &names) {
+  size_t listed = std::min(names.size(), listedNamesLimit);
+  std::string text =
+      fmt::to_string(fmt::join(names.begin(), names.begin() + listed, ", "));
+  if (listed < names.size())
+    text += fmt::format(" and {} more", names.size() - listed);
+  return text;
+}
+
+} // namespace xtc

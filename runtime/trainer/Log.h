@@ -1,0 +1,32 @@
+// What a run tells its user, on standard output.
+
+#ifndef XTC_RUNTIME_TRAINER_LOG_H
+#define XTC_RUNTIME_TRAINER_LOG_H
+
+#include <fmt/format.h>
+
+#include <string>
+#include <vector>
+
+namespace xtc {
+
+void logLine(std::string_view line);
+
+template <typename... Args>
+void log(fmt::string_view format, const Args &...args) {
+  logLine(fmt::vformat(format, fmt::make_format_args(args...)));
+}
+
+bool logIsTerminal();
+int terminalColumns();
+
+/// Draws a line that the next one overwrites. Only for a terminal.
+void drawTransientLine(std::string_view line);
+void eraseTransientLine();
+
+/// "a, b, c", or the first few and how many more there are.
+std::string formatNames(const std::vector<std::string> &names);
+
+} // namespace xtc
+
+#endif

@@ -1,0 +1,51 @@
+// An artifact, from its file to a running program and back to saved weights.
+
+#ifndef XTC_RUNTIME_TRAINER_MODEL_H
+#define XTC_RUNTIME_TRAINER_MODEL_H
+
+#include "runtime/executor/Program.h"
+#include "runtime/formats/Artifact.h"
+
+namespace xtc {
+
+class Model {
+public:
+  /// Throws Error if this CPU can run none of the variants.
+  explicit Model(const std::string &path);
+
+  const proto::Manifest &manifest() const { return artifact.manifest; }
+
+  // Until `start`, the model holds the values that it will start from.
+
+  uint64_t weightsFingerprint() const;
+  /// Takes the weights of a safetensors file, and logs what was loaded and what
+  /// was not. One that is missing or has another shape is an Error, unless a
+  /// shell pattern in `reinit` says that it keeps the artifact's value.
+  void loadWeights(const std::string &path,
+                   const std::vector<std::string> &reinit);
+  /// Takes what `state` gave in an earlier run. `origin` is for messages.
+  void restore(Weights state, const std::string &origin);
+
+  /// Loads the kernels, starts the threads, and logs how it runs.
+  Program &start(int threads, uint64_t seed);
+
+  /// After `start`: the weights, the optimizer's state and the carried tensors.
+  Weights state() const;
+  /// The part of `state` that the source framework loads, with tied weights
+  /// under each of their names.
+  Weights exportable(Weights state) const;
+
+private:
+  std::string artifactPath;
+  /// After `start`, its weights are only the carried ones.
+  Artifact artifact;
+  const proto::Variant &variant;
+  std::optional<Program> program;
+};
+
+/// A weight or an optimizer slot.
+bool isState(const proto::Tensor &tensor);
+
+} // namespace xtc
+
+#endif

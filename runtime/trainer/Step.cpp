@@ -1,0 +1,75 @@
+#include "runtime/trainer/Step.h"
+
+#include <cstring>
+
+namespace xtc {
+namespace {
+
+using proto::Tensor;
+
+template <typename Float>
+bool hasNonFinite(std::string_view bytes, bool allowInfinite) {
+  bool found = false;
+  for (size_t at = 0; at < bytes.size(); at += sizeof(Float)) {
+    Float value;
+    std::memcpy(&value, &bytes[at], sizeof(value));
+    found |= allowInfinite ? std::isnan(value) : !std::isfinite(value);
+  }
+  return found;
+}
+
+bool hasNonFinite(const HostTensor &value, bool allowInfinite) {
+  return (value.dtype == DType::F32 &&
+          hasNonFinite<float>(value.bytes, allowInfinite)) ||
+         (value.dtype == DType::F64 &&
+          hasNonFinite<double>(value.bytes, allowInfinite));
+}
+
+} // namespace
+
+int64_t samplesPerStep(const proto::Manifest &manifest,
+                       const proto::Solver &solver) {
+  return manifest.batch() * solver.accumulation();
+}
+
+StepResult runStep(Program &program, Feeder &feeder,
+                   const proto::Solver &solver, CallPosition call,
+                   int64_t position) {
+  int64_t batch = program.manifest().batch();
+  call.validSamples = batch;
+  for (int pass = 0; pass < solver.accumulation(); ++pass) {
+    call.firstSample = pass * batch;
+    call.accumulate = pass > 0;
+    feeder.feed(position + call.firstSample);
+    program.setScalars(solver, call);
+    if (pass + 1 < solver.accumulation())
+      program.run("grad");
+    else
+      program.run({"grad", "apply", "prepare"});
+  }
+  return {program.statistic(statistics::loss),
+          program.statistic(statistics::gradientNorm)};
+}
+
+std::optional<std::string> findNonFiniteGradient(const Program &program) {
+  for (const Tensor &tensor : program.manifest().tensors())
+    if (tensor.role() == Tensor::GRADIENT &&
+        hasNonFinite(program.read(tensor.role(), tensor.name()), false))
+      return tensor.name();
+  return std::nullopt;
+}
+
+std::optional<std::string> findNonFiniteState(const proto::Manifest &manifest,
+                                              const Weights &state) {
+  for (const Tensor &tensor : manifest.tensors()) {
+    // A buffer may be a mask that holds infinities on purpose.
+    bool isBuffer = tensor.role() == Tensor::BUFFER;
+    if ((isBuffer || tensor.role() == Tensor::PARAMETER ||
+         tensor.role() == Tensor::OPTIMIZER) &&
+        hasNonFinite(state.tensors.at(tensor.name()), isBuffer))
+      return tensor.name();
+  }
+  return std::nullopt;
+}
+
+} // namespace xtc

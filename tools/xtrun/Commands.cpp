@@ -1,0 +1,178 @@
+#include "tools/xtrun/Commands.h"
+
+#include "runtime/data/Npz.h"
+#include "runtime/devices/Processor.h"
+#include "runtime/devices/Topology.h"
+#include "runtime/formats/Files.h"
+#include "runtime/trainer/Bench.h"
+#include "runtime/trainer/Inference.h"
+#include "runtime/trainer/Log.h"
+#include "runtime/trainer/Model.h"
+
+#include <nlohmann/json.hpp>
+
+#include <unistd.h>
+
+#include <cmath>
+#include <filesystem>
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+namespace xtc {
+namespace {
+
+constexpr double defaultBenchSeconds = 3;
+
+/// Unlike a log line, a result that cannot be written is an error.
+void printJson(const Json &object) {
+  fmt::print("{}\n",
+             object.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+Program &startInference(Model &model, const Dataset &data, const Flags &flags) {
+  if (flags.weights.empty())
+    log("no -weights: using the weights that were compiled into the artifact");
+  else
+    model.loadWeights(flags.weights, flags.reinit);
+  Program &program = model.start(flags.threads, 0);
+  log("data: {}: {}", flags.data, data.summary());
+  return program;
+}
+
+void checkOutputPath(const Flags &flags) {
+  std::error_code ignored;
+  for (const std::string &input : {flags.artifact, flags.data, flags.weights})
+    if (fs::equivalent(flags.output, input, ignored))
+      throw Error("{}: is an input; choose another -o", flags.output);
+  if (fs::is_directory(flags.output, ignored))
+    throw Error("{}: is a folder; -o names a file", flags.output);
+  fs::path path = fs::absolute(flags.output);
+  if (access((fs::exists(path, ignored) ? path : path.parent_path()).c_str(),
+             W_OK) != 0)
+    throw systemError(flags.output, "write");
+}
+
+double billionsPerSecond(double amount, double seconds) {
+  return seconds > 0 ? amount / seconds / 1e9 : 0;
+}
+
+void logProfile(const BenchResult &result) {
+  log("{:>9} {:>6} {:>8} {:>7}  {:<7}  {}", "ms", "share", "GFLOP/s", "GB/s",
+      "entry", "layer: operation");
+  double total = 0;
+  for (const KernelCost &kernel : result.kernels) {
+    log("{:9.4f} {:5.1f}% {:8.1f} {:7.1f}  {:<7}  {}: {}", kernel.seconds * 1e3,
+        100 * kernel.seconds / result.stepSeconds,
+        billionsPerSecond(kernel.flops, kernel.seconds),
+        billionsPerSecond(kernel.bytes, kernel.seconds), kernel.entry,
+        kernel.layer, kernel.operation);
+    total += kernel.seconds;
+  }
+  log("{:9.4f} {:5.1f}%  in {} launches", total * 1e3,
+      100 * total / result.stepSeconds, result.kernels.size());
+}
+
+Json profileJson(const BenchResult &result) {
+  Json list = Json::array();
+  for (const KernelCost &kernel : result.kernels)
+    list.push_back(
+        {{"entry", kernel.entry},
+         {"layer", kernel.layer},
+         {"operation", kernel.operation},
+         {"symbol", kernel.symbol},
+         {"ms", kernel.seconds * 1e3},
+         {"flops", kernel.flops},
+         {"bytes", kernel.bytes},
+         {"gflops", billionsPerSecond(kernel.flops, kernel.seconds)},
+         {"gb_per_s", billionsPerSecond(kernel.bytes, kernel.seconds)}});
+  return list;
+}
+
+} // namespace
+
+void evalCommand(const Flags &flags) {
+  Model model(flags.artifact);
+  Dataset data(flags.data, model.manifest(), Purpose::Evaluation);
+  Evaluation result = *evaluate(startInference(model, data, flags), data);
+  if (!std::isfinite(result.loss)) {
+    std::optional<std::string> cause;
+    for (int64_t record = 0; record < data.size() && !cause; ++record)
+      cause = data.findNonFinite(record);
+    throw Error("the loss is {}: {}", result.loss,
+                cause.value_or("the data is finite, so look at the weights"));
+  }
+
+  logLine(result.summary());
+  if (!flags.json)
+    return;
+  Json object = {{"loss", result.loss}};
+  if (result.accuracy)
+    object["accuracy"] = *result.accuracy;
+  object["samples"] = data.size();
+  printJson(object);
+}
+
+void predictCommand(const Flags &flags) {
+  Model model(flags.artifact);
+  checkOutputPath(flags);
+  Dataset data(flags.data, model.manifest(), Purpose::Prediction);
+  Weights outputs = predict(startInference(model, data, flags), data);
+  std::vector<std::string> arrays;
+  for (const proto::Tensor &tensor : model.manifest().tensors())
+    if (tensor.role() == proto::Tensor::OUTPUT)
+      arrays.push_back(
+          fmt::format("{} {}{}", tensor.name(),
+                      formatShape(outputs.tensors.at(tensor.name()).shape),
+                      tensor.has_sample_axis() ? "" : " (one for each batch)"));
+  writeNpz(flags.output, std::move(outputs));
+  log("wrote {}: {}", flags.output, formatNames(arrays));
+}
+
+void benchCommand(const Flags &flags) {
+  Model model(flags.artifact);
+  Program &program = model.start(flags.threads, 0);
+  BenchResult result = bench(
+      program, flags.timeLimit.value_or(defaultBenchSeconds), flags.profile);
+  double milliseconds = result.stepSeconds * 1e3;
+  double samplesPerSecond = result.samplesPerStep / result.stepSeconds;
+  double gflops = billionsPerSecond(result.flops, result.stepSeconds);
+  double megabytes = peakResidentBytes() / 0x1p20;
+
+  if (flags.profile)
+    logProfile(result);
+  log("step {:.4g} ms (median of {})  {:.0f} samples/s  {:.1f} GFLOP/s  peak "
+      "memory {:.1f} MiB",
+      milliseconds, result.steps, samplesPerSecond, gflops, megabytes);
+  if (!flags.json)
+    return;
+  Json object = {{"step_ms", milliseconds},
+                 {"samples_per_s", samplesPerSecond},
+                 {"peak_mb", megabytes},
+                 {"gflops", gflops},
+                 {"steps", result.steps},
+                 {"threads", program.team().size()},
+                 {"target", program.variant().target()}};
+  if (flags.profile)
+    object["kernels"] = profileJson(result);
+  printJson(object);
+}
+
+void devicesCommand() {
+  Processor processor = hostProcessor();
+  const Topology &topology = hostTopology();
+  std::vector<std::string> targets = targetsFor(processor);
+  log("cpu: {}{}{}", processor.architecture,
+      topology.modelName.empty() ? "" : ", ", topology.modelName);
+  log("features: {}{}",
+      processor.features.empty() ? "none" : formatNames(processor.features),
+      processor.sveBits ? fmt::format(" ({} bits)", processor.sveBits) : "");
+  log("targets: {}", targets.empty() ? "none" : formatNames(targets));
+  log("cores: {} (hardware threads: {})", topology.cores.size(),
+      topology.cpus().size());
+  if (topology.quota)
+    log("cgroup quota: {}", *topology.quota);
+  log("default threads: {}", topology.defaultThreads());
+}
+
+} // namespace xtc
