@@ -56,6 +56,13 @@ xtc::evaluate(Operation *op, ArrayRef<ArrayRef<double>> operands) {
   return failure();
 }
 
+double xtc::evaluateElement(Operation *op, ArrayRef<double> operands) {
+  SmallVector<ArrayRef<double>> tensors(operands.begin(), operands.end());
+  Elements result(1);
+  evaluateElementwise(op, tensors, result);
+  return result[0];
+}
+
 Elements &Interpreter::operator[](VariableOp variable) {
   auto [entry, isNew] = variables.try_emplace(variable);
   if (isNew)

@@ -26,6 +26,8 @@ DenseElementsAttr toAttribute(RankedTensorType type, ArrayRef<double> elements);
 /// operands: read, write, training and random.
 FailureOr<SmallVector<Elements, 1>>
 evaluate(Operation *op, ArrayRef<ArrayRef<double>> operands);
+/// One element of the result of an elementwise op.
+double evaluateElement(Operation *op, ArrayRef<double> operands);
 
 /// The values of a module's variables, and calls of its functions. A copy has
 /// values of its own.

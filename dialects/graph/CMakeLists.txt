@@ -1,2 +1,3 @@
 xtc_dialect(Graph)
-xtc_library(xtcGraph GraphBuilder.cpp GraphDialect.cpp GraphOps.cpp)
+xtc_library(xtcGraph GraphBuilder.cpp GraphDialect.cpp GraphFolds.cpp
+            GraphOps.cpp)

@@ -32,6 +32,22 @@ public:
   Value select(Value condition, Value onTrue, Value onFalse) {
     return make<SelectOp>(condition, onTrue, onFalse);
   }
+  Value compare(Predicate predicate, Value lhs, Value rhs) {
+    return make<CompareOp>(predicate, lhs, rhs);
+  }
+  Value compare(Predicate predicate, Value lhs, double rhs) {
+    return compare(predicate, lhs, splatLike(lhs, rhs));
+  }
+  /// `value` where `condition` holds, else 0. Unlike a product, it stops NaN.
+  Value keepIf(Value condition, Value value) {
+    return select(condition, value, splatLike(value, 0));
+  }
+  Value scale(Value input, double factor) {
+    return mul(input, splatLike(input, factor));
+  }
+  Value iota(int64_t axis, ArrayRef<int64_t> shape) {
+    return make<IotaOp>(RankedTensorType::get(shape, getI32Type()), axis);
+  }
 
   // These return their operand when they would not change it.
   Value cast(Value input, Type elementType);
@@ -43,6 +59,15 @@ public:
   Value broadcastTo(Value input, ArrayRef<int64_t> shape);
   /// Repeats `input` along the `axes` of `shape` that a reduction removed.
   Value unreduce(Value input, ArrayRef<int64_t> axes, ArrayRef<int64_t> shape);
+  /// Reduces `axes`, and repeats the result along them.
+  Value reduceAndRepeat(Reduction kind, Value input, ArrayRef<int64_t> axes) {
+    return unreduce(reduce(kind, input, axes), axes, getShape(input));
+  }
+  /// The sum of all elements.
+  Value total(Value input) {
+    return reduce(Reduction::Sum, input,
+                  llvm::to_vector(llvm::seq(getRank(input))));
+  }
 
   Value read(VariableOp variable);
   void write(VariableOp variable, Value value);

@@ -102,6 +102,17 @@ LogicalResult verifyTransposed(Operation *op, Value output,
 
 } // namespace
 
+std::optional<int64_t> xtc::findReshapedAxis(ArrayRef<int64_t> from,
+                                             int64_t axis, ArrayRef<int64_t> to,
+                                             int64_t first) {
+  int64_t inner = llvm::product_of(from.drop_front(axis + 1));
+  for (int64_t candidate : llvm::seq<int64_t>(first, to.size()))
+    if (to[candidate] == from[axis] &&
+        llvm::product_of(to.drop_front(candidate + 1)) == inner)
+      return candidate;
+  return std::nullopt;
+}
+
 LogicalResult VariableOp::verify() {
   if (getInitial() &&
       getInitial()->getShapedType().getShape() != getTensorType().getShape())
@@ -116,8 +127,6 @@ LogicalResult ReadOp::verifySymbolUses(SymbolTableCollection &symbols) {
 LogicalResult WriteOp::verifySymbolUses(SymbolTableCollection &symbols) {
   return verifyAccess(*this, getVariableAttr(), getValue().getType(), symbols);
 }
-
-OpFoldResult ConstantOp::fold(FoldAdaptor) { return getValue(); }
 
 LogicalResult IotaOp::verify() { return verifyAxis(*this, getAxis()); }
 LogicalResult LogSoftmaxOp::verify() { return verifyAxis(*this, getAxis()); }

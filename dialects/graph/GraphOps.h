@@ -34,6 +34,15 @@ inline Type getElementType(Value tensor) {
   return getTensorType(tensor).getElementType();
 }
 
+/// The value of a constant whose elements are all equal. True is 1.
+std::optional<double> getSplatValue(Value tensor);
+
+/// The first axis of `to`, from `first` on, that a reshape from the shape
+/// `from` makes of `axis`; none if it splits or merges that axis.
+std::optional<int64_t> findReshapedAxis(ArrayRef<int64_t> from, int64_t axis,
+                                        ArrayRef<int64_t> to,
+                                        int64_t first = 0);
+
 /// The source layer that `loc` names; empty if it names none.
 StringRef getLayerName(Location loc);
 

@@ -205,7 +205,9 @@ class Graph_BinaryOp<string mnemonic, Type type, string doc = "">
   let assemblyFormat = "$lhs `,` $rhs attr-dict `:` type($result)";
 }
 
-def Graph_NegOp : Graph_UnaryOp<"neg", Graph_Numbers>;
+def Graph_NegOp : Graph_UnaryOp<"neg", Graph_Numbers> {
+  let hasFolder = 1;
+}
 def Graph_AbsOp : Graph_UnaryOp<"abs", Graph_Numbers>;
 def Graph_FloorOp : Graph_UnaryOp<"floor", Graph_Floats>;
 def Graph_SqrtOp : Graph_UnaryOp<"sqrt", Graph_Floats>;
@@ -224,18 +226,30 @@ def Graph_ReluOp : Graph_UnaryOp<"relu", Graph_Floats,
     "max(x, 0), whose derivative reads the result and is 0 at 0">;
 def Graph_StopGradientOp : Graph_UnaryOp<"stop_gradient", Graph_Floats>;
 
-def Graph_AddOp : Graph_BinaryOp<"add", Graph_Numbers>;
-def Graph_SubOp : Graph_BinaryOp<"sub", Graph_Numbers>;
-def Graph_MulOp : Graph_BinaryOp<"mul", Graph_Numbers>;
+def Graph_AddOp : Graph_BinaryOp<"add", Graph_Numbers> {
+  let hasFolder = 1;
+}
+def Graph_SubOp : Graph_BinaryOp<"sub", Graph_Numbers> {
+  let hasFolder = 1;
+}
+def Graph_MulOp : Graph_BinaryOp<"mul", Graph_Numbers> {
+  let hasFolder = 1;
+}
 def Graph_DivOp : Graph_BinaryOp<"div", Graph_Numbers,
-    "Integers round toward zero, and give 0 when divided by 0">;
+    "Integers round toward zero, and give 0 when divided by 0"> {
+  let hasFolder = 1;
+}
 def Graph_PowOp : Graph_BinaryOp<"pow", Graph_Floats>;
 def Graph_MaxOp : Graph_BinaryOp<"max", Graph_Numbers,
     "NaN wins; a tie shares the gradient equally">;
 def Graph_MinOp : Graph_BinaryOp<"min", Graph_Numbers,
     "NaN wins; a tie shares the gradient equally">;
-def Graph_AndOp : Graph_BinaryOp<"and", Graph_Bits>;
-def Graph_OrOp : Graph_BinaryOp<"or", Graph_Bits>;
+def Graph_AndOp : Graph_BinaryOp<"and", Graph_Bits> {
+  let hasFolder = 1;
+}
+def Graph_OrOp : Graph_BinaryOp<"or", Graph_Bits> {
+  let hasFolder = 1;
+}
 def Graph_XorOp : Graph_BinaryOp<"xor", Graph_Bits>;
 
 class Graph_HasBooleansLike<string booleans, string model>
@@ -263,6 +277,7 @@ def Graph_SelectOp : Graph_ElementwiseOp<"select",
   let assemblyFormat = [{
     $condition `,` $on_true `,` $on_false attr-dict `:` type($result)
   }];
+  let hasFolder = 1;
 }
 
 def Graph_CastOp : Graph_ElementwiseOp<"cast"> {
@@ -270,6 +285,7 @@ def Graph_CastOp : Graph_ElementwiseOp<"cast"> {
   let arguments = (ins Graph_Tensor:$input);
   let results = (outs Graph_Tensor:$result);
   let assemblyFormat = "$input attr-dict `:` type($input) `->` type($result)";
+  let hasFolder = 1;
 }
 
 def Graph_PhiloxOp : Graph_ElementwiseOp<"philox", [SameOperandsAndResultType]> {
@@ -304,6 +320,7 @@ def Graph_BroadcastOp : Graph_PureOp<"broadcast",
   let results = (outs Graph_Tensor:$result);
   let assemblyFormat = Graph_Format<"$input $axes">.text;
   let hasVerifier = 1;
+  let hasFolder = 1;
 }
 
 def Graph_ReshapeOp : Graph_PureOp<"reshape",
@@ -313,6 +330,7 @@ def Graph_ReshapeOp : Graph_PureOp<"reshape",
   let arguments = (ins Graph_Tensor:$input);
   let results = (outs Graph_Tensor:$result);
   let assemblyFormat = Graph_Format<"$input">.text;
+  let hasFolder = 1;
 }
 
 def Graph_TransposeOp : Graph_InferredOp<"transpose"> {
@@ -320,6 +338,7 @@ def Graph_TransposeOp : Graph_InferredOp<"transpose"> {
   let arguments = (ins Graph_Tensor:$input, DenseI64ArrayAttr:$permutation);
   let results = (outs Graph_Tensor:$result);
   let assemblyFormat = Graph_Format<"$input $permutation">.text;
+  let hasFolder = 1;
 }
 
 def Graph_SliceOp : Graph_PureOp<"slice", [SameOperandsAndResultElementType]> {
@@ -332,6 +351,7 @@ def Graph_SliceOp : Graph_PureOp<"slice", [SameOperandsAndResultElementType]> {
   let results = (outs Graph_Tensor:$result);
   let assemblyFormat = Graph_Format<"$input `start` $start `step` $step">.text;
   let hasVerifier = 1;
+  let hasFolder = 1;
 }
 
 def Graph_UnsliceOp : Graph_PureOp<"unslice",
@@ -343,12 +363,14 @@ def Graph_UnsliceOp : Graph_PureOp<"unslice",
   let results = (outs Graph_Tensor:$result);
   let assemblyFormat = Graph_Format<"$input `start` $start `step` $step">.text;
   let hasVerifier = 1;
+  let hasFolder = 1;
 }
 
 def Graph_ConcatOp : Graph_InferredOp<"concat"> {
   let arguments = (ins Variadic<Graph_Tensor>:$inputs, I64Attr:$axis);
   let results = (outs Graph_Tensor:$result);
   let assemblyFormat = Graph_Format<"$inputs `axis` $axis">.text;
+  let hasFolder = 1;
 }
 
 //===----------------------------------------------------------------------===//
@@ -365,6 +387,7 @@ def Graph_ReduceOp : Graph_InferredOp<"reduce"> {
                        DenseI64ArrayAttr:$axes);
   let results = (outs Graph_Numbers:$result);
   let assemblyFormat = Graph_Format<"$kind $input $axes">.text;
+  let hasFolder = 1;
 }
 
 def Graph_LogSoftmaxOp : Graph_PureOp<"log_softmax",

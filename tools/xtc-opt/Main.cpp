@@ -1,5 +1,8 @@
 // xtc-opt runs any of the compiler's passes alone, on MLIR text.
 
+#include "compiler/autodiff/Passes.h"
+#include "compiler/simplify/Passes.h"
+#include "compiler/training/Passes.h"
 #include "dialects/graph/GraphOps.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -13,6 +16,9 @@ int main(int argc, char **argv) {
   registry.insert<func::FuncDialect, graph::GraphDialect>();
   registerCanonicalizerPass();
   registerCSEPass();
+  registerAutodiffPasses();
+  registerSimplifyPasses();
+  registerTrainingPasses();
   return asMainReturnCode(
       MlirOptMain(argc, argv, "xtc's pass driver\n", registry));
 }

@@ -1,0 +1,3 @@
+xtc_passes(Autodiff)
+xtc_library(xtcAutodiff Autodiff.cpp DifferentiatePass.cpp Linearize.cpp
+            Transpose.cpp LINK xtcGraph)

@@ -1,0 +1,25 @@
+include "mlir/Pass/PassBase.td"
+
+def DecomposePass : Pass<"xtc-decompose", "mlir::ModuleOp"> {
+  let summary = "Expands the ops that only autodiff and training need";
+  let description = [{
+    Removes `softmax`, `log_softmax`, `softplus`, `stop_gradient` and
+    `reduce mean`. Values stay the same but gradients do not, so this runs after
+    autodiff.
+  }];
+  let dependentDialects = ["xtc::graph::GraphDialect"];
+}
+
+def SimplifyPass : Pass<"xtc-simplify", "mlir::ModuleOp"> {
+  let summary = "Folds constants, and clears the way for fusion";
+  let description = [{
+    Broadcasts and reshapes sink below elementwise ops, transposes join
+    contractions, and work on the gradient of max pooling moves to its small
+    side. Only rounding may change.
+  }];
+  let dependentDialects = ["xtc::graph::GraphDialect"];
+}
+
+def PruneScalarsPass : Pass<"xtc-prune-scalars", "mlir::ModuleOp"> {
+  let summary = "Removes the run-time scalars that nothing reads";
+}

@@ -1,0 +1,133 @@
+// `apply`: normalization, clipping and the update, with PyTorch's mathematics.
+// All that is the same for every element is worked out at rank 0.
+
+#include "compiler/training/Entry.h"
+
+using namespace xtc;
+using namespace xtc::graph;
+using namespace xtc::training;
+
+namespace {
+
+/// What clip_grad_norm_ adds to the norm.
+constexpr double clipEpsilon = 1e-6;
+
+/// The update of one parameter.
+class Update {
+public:
+  Update(Entry &apply, Entry &init, VariableOp parameter, Value isFinite)
+      : b(apply), init(init), parameter(parameter), weight(b.read(parameter)),
+        isFinite(b.broadcast(isFinite, {}, getShape(weight))) {}
+
+  /// The step's gradient is `scale` times `sum`.
+  void emit(Value sum, Value scale) {
+    const proto::Optimizer &optimizer = b.model.solver.optimizer();
+    Value gradient = times(scale, sum), decayed = weight;
+    Value rate = b.readFloat(scalars::learningRate);
+    Value decay = b.readFloat(scalars::weightDecay);
+    if (optimizer.has_adamw())
+      decayed = times(b.sub(b.number(1), b.mul(rate, decay)), weight);
+    else
+      gradient = b.add(gradient, times(decay, weight));
+    Value step = optimizer.has_sgd() ? emitSgd(optimizer.sgd(), gradient, rate)
+                                     : emitAdam(gradient, rate);
+    commit(parameter, weight, b.sub(decayed, step));
+  }
+
+private:
+  Value emitSgd(const proto::Optimizer::Sgd &sgd, Value gradient, Value rate) {
+    if (sgd.momentum() == 0)
+      return times(rate, gradient);
+    Value velocity = advance("momentum_buffer", scalars::momentum, gradient);
+    if (sgd.nesterov())
+      velocity = b.add(gradient, times(scalars::momentum, velocity));
+    return times(rate, velocity);
+  }
+
+  Value emitAdam(Value gradient, Value rate) {
+    Value mean = advance("exp_avg", scalars::beta1,
+                         times(scalars::beta1Complement, gradient));
+    Value square =
+        advance("exp_avg_sq", scalars::beta2,
+                b.mul(times(scalars::beta2Complement, gradient), gradient));
+    Value deviation =
+        times(scalars::deviationCorrection, b.make<SqrtOp>(square));
+    deviation = b.add(deviation, b.fill(b.readFloat(scalars::epsilon), weight));
+    Value size = b.mul(rate, b.readFloat(scalars::meanCorrection));
+    return times(size, b.div(mean, deviation));
+  }
+
+  /// slot = memory * slot + term. The slot starts at 0.
+  Value advance(StringRef name, StringRef memory, Value term) {
+    VariableOp slot = b.model.declare(
+        Role::Optimizer, (parameter.getUserName() + "/" + name).str(),
+        parameter.getTensorType());
+    slot.setLike(parameter.getSymName());
+    init.write(slot, init.splat(slot.getTensorType(), 0));
+    Value old = b.read(slot), next = b.add(times(memory, old), term);
+    commit(slot, old, next);
+    return next;
+  }
+
+  void commit(VariableOp variable, Value old, Value next) {
+    b.write(variable, b.select(isFinite, next, old));
+  }
+
+  Value times(Value factor, Value tensor) {
+    return b.mul(b.fill(factor, tensor), tensor);
+  }
+  Value times(StringRef scalar, Value tensor) {
+    return times(b.readFloat(scalar), tensor);
+  }
+
+  Entry &b, &init;
+  VariableOp parameter;
+  Value weight, isFinite;
+};
+
+Value emitIsFinite(Entry &b, Value value) {
+  return b.compare(Predicate::Lt, b.make<AbsOp>(value), HUGE_VAL);
+}
+
+} // namespace
+
+void training::emitOptimizer(Model &model) {
+  Entry init(model, entries::init), b(model, entries::apply);
+  Location optimizerLoc = NameLoc::get(b.getStringAttr("optimizer"));
+  SmallVector<VariableOp> gradients = model.getVariables(Role::Gradient);
+
+  Value squares;
+  for (VariableOp gradient : gradients) {
+    b.setLoc(gradient.getLoc());
+    Value sum = b.read(gradient);
+    Value square = b.cast(b.total(b.mul(sum, sum)), model.floatType);
+    b.setLoc(optimizerLoc);
+    squares = squares ? b.add(squares, square) : square;
+  }
+
+  // Only here is the count of the whole step known.
+  auto normalize = [&](Value sum) {
+    if (model.solver.loss().reduction() == proto::Loss::SUM)
+      return sum;
+    Value count = b.read(b.getStatistic(statistics::lossCount));
+    return b.keepIf(b.compare(Predicate::Ne, count, 0), b.div(sum, count));
+  };
+  Value loss = normalize(b.read(b.getStatistic(statistics::lossSum)));
+  Value share = normalize(b.number(1));
+  Value norm = b.mul(b.make<SqrtOp>(squares), b.make<AbsOp>(share));
+  b.write(b.getStatistic(statistics::loss), loss);
+  b.write(b.getStatistic(statistics::gradientNorm), norm);
+
+  Value limit = b.readFloat(scalars::clipNorm);
+  Value clip = b.div(limit, b.add(norm, b.number(clipEpsilon)));
+  Value scale = b.mul(share, b.make<MinOp>(clip, b.number(1)));
+  Value isFinite = emitIsFinite(b, loss);
+  isFinite = b.make<AndOp>(isFinite, emitIsFinite(b, norm));
+
+  for (VariableOp gradient : gradients) {
+    b.setLoc(gradient.getLoc());
+    init.setLoc(gradient.getLoc());
+    auto parameter = model.symbols.lookup<VariableOp>(*gradient.getLike());
+    Update(b, init, parameter, isFinite).emit(b.read(gradient), scale);
+  }
+}

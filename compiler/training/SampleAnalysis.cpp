@@ -1,0 +1,147 @@
+#include "compiler/training/SampleAnalysis.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace xtc;
+using namespace xtc::graph;
+
+namespace {
+
+using Place = std::optional<SampleAxis>;
+
+int64_t getLabel(ContractOp op, OpOperand &operand, int64_t axis) {
+  return (operand.getOperandNumber() == 0 ? op.getLhsLabels()
+                                          : op.getRhsLabels())[axis];
+}
+
+int64_t indexIn(ArrayRef<int64_t> list, int64_t value) {
+  return llvm::find(list, value) - list.begin();
+}
+
+Place followReshape(ReshapeOp op, SampleAxis samples, int64_t batch) {
+  ArrayRef<int64_t> from = getShape(op.getInput()), to = getShape(op);
+  if (auto whole = findReshapedAxis(from, samples.axis, to))
+    return SampleAxis{*whole, samples.stride};
+  int64_t distance = samples.stride * computeSuffixProduct(from)[samples.axis];
+  for (auto [axis, inner] : llvm::enumerate(computeSuffixProduct(to)))
+    if (distance % inner == 0 && to[axis] % (distance / inner * batch) == 0)
+      return SampleAxis{int64_t(axis), distance / inner};
+  return std::nullopt;
+}
+
+/// Where `samples` of `operand`, which its op does not reduce, lie in the
+/// result; nowhere if the op mixes them.
+Place follow(OpOperand &operand, SampleAxis samples, int64_t batch) {
+  int64_t axis = samples.axis, period = samples.stride * batch;
+  auto moveTo = [&](int64_t to) { return SampleAxis{to, samples.stride}; };
+  auto stayIf = [&](bool stays) { return stays ? Place(samples) : Place(); };
+  auto holdsWholeBatches = [&](Value tensor) {
+    return getShape(tensor)[axis] % period == 0;
+  };
+
+  return llvm::TypeSwitch<Operation *, Place>(operand.getOwner())
+      .Case([&](ReshapeOp op) { return followReshape(op, samples, batch); })
+      .Case([&](BroadcastOp op) { return moveTo(op.getAxes()[axis]); })
+      .Case([&](TransposeOp op) {
+        return moveTo(indexIn(op.getPermutation(), axis));
+      })
+      .Case<SliceOp, UnsliceOp>([&](auto op) {
+        return stayIf(op.getStep()[axis] == 1 &&
+                      op.getStart()[axis] % period == 0 &&
+                      holdsWholeBatches(op));
+      })
+      .Case([&](ConcatOp op) {
+        return stayIf(llvm::all_of(op.getInputs(), holdsWholeBatches));
+      })
+      .Case([&](ReduceOp op) {
+        return moveTo(axis - llvm::count_if(op.getAxes(), [&](int64_t reduced) {
+                        return reduced < axis;
+                      }));
+      })
+      .Case([&](ContractOp op) {
+        return moveTo(
+            indexIn(op.getResultLabels(), getLabel(op, operand, axis)));
+      })
+      .Case<ConvOp, ConvInputGradOp>([&](auto) {
+        return stayIf(operand.getOperandNumber() == 0 && axis == 0);
+      })
+      .Case([&](ConvWeightGradOp) { return Place(); })
+      .Case<WindowSumOp, WindowSpreadOp, WindowMaxOp, WindowPickOp,
+            WindowPlaceOp>([&](auto) { return stayIf(axis < 2); })
+      .Default([&](Operation *) { return samples; });
+}
+
+} // namespace
+
+bool xtc::isReducedAxis(OpOperand &operand, int64_t axis) {
+  if (auto reduce = dyn_cast<ReduceOp>(operand.getOwner()))
+    return llvm::is_contained(reduce.getAxes(), axis);
+  auto contract = dyn_cast<ContractOp>(operand.getOwner());
+  return contract && !llvm::is_contained(contract.getResultLabels(),
+                                         getLabel(contract, operand, axis));
+}
+
+IsolatedSamples::IsolatedSamples(ArrayRef<int64_t> original, SampleAxis samples,
+                                 int64_t batch)
+    : shape(original.take_front(samples.axis)) {
+  int64_t outer = original[samples.axis] / (batch * samples.stride);
+  if (outer > 1)
+    shape.push_back(outer);
+  axis = shape.size();
+  shape.push_back(batch);
+  if (samples.stride > 1)
+    shape.push_back(samples.stride);
+  llvm::append_range(shape, original.drop_front(samples.axis + 1));
+}
+
+Value xtc::emitSampleIndex(GraphBuilder &builder, ArrayRef<int64_t> shape,
+                           SampleAxis samples, int64_t batch) {
+  int64_t extent = shape[samples.axis];
+  if (extent == batch)
+    return builder.iota(samples.axis, shape);
+  IsolatedSamples line(extent, {0, samples.stride}, batch);
+  Value index = builder.reshape(builder.iota(line.axis, line.shape), extent);
+  return builder.broadcast(index, samples.axis, shape);
+}
+
+SampleAnalysis::SampleAnalysis(Block &block, const SymbolTable &symbols,
+                               int64_t batch)
+    : batch(batch) {
+  for (Operation &op : block) {
+    auto read = dyn_cast<ReadOp>(op);
+    if (!read) {
+      visit(&op);
+      continue;
+    }
+    auto variable = symbols.lookup<VariableOp>(read.getVariable());
+    if (std::optional<int64_t> axis = variable.getSampleAxis()) {
+      axes[read] = {{*axis}};
+      fromData.insert(read);
+    }
+  }
+}
+
+void SampleAnalysis::visit(Operation *op) {
+  if (op->getNumResults() == 0)
+    return;
+  Axes found;
+  for (OpOperand &operand : op->getOpOperands()) {
+    if (dependsOnData(operand.get()))
+      fromData.insert_range(op->getResults());
+    for (SampleAxis samples : getAxes(operand.get())) {
+      if (isReducedAxis(operand, samples.axis))
+        continue;
+      Place place = follow(operand, samples, batch);
+      // One sample cannot be mixed with another, and any unit axis may hold it.
+      if (batch == 1 && (!place || !found.empty()))
+        continue;
+      if (!place)
+        mixingOp = mixingOp ? mixingOp : op;
+      else if (!llvm::is_contained(found, *place))
+        found.push_back(*place);
+    }
+  }
+  for (Value result : op->getResults())
+    axes[result] = found;
+}
