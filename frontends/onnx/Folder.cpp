@@ -127,8 +127,12 @@ void forEachIndex(Value tensor, function_ref<void(Index)> visit) {
   Shape index(shape.size(), 0);
   for (int64_t left = countElements(tensor); left > 0; --left) {
     visit(index);
-    for (size_t axis = shape.size(); axis-- && ++index[axis] == shape[axis];)
-      index[axis] = 0;
+    for (auto [at, extent] :
+         llvm::zip(llvm::reverse(index), llvm::reverse(shape))) {
+      if (++at < extent)
+        break;
+      at = 0;
+    }
   }
 }
 
@@ -282,8 +286,11 @@ void Folder::fold(Builder &builder, ArrayRef<Operation *> ops,
       return;
   }
 
-  if (read + written > freeElements && (budget -= read + written) < 0)
-    return;
+  if (int64_t cost = read + written; cost > freeElements) {
+    if (cost > budget)
+      return;
+    budget -= cost;
+  }
 
   Evaluator evaluator;
   for (Operation *op : ops)

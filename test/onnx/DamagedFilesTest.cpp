@@ -96,6 +96,8 @@ TEST_F(DamagedFilesTest, ExternalDataIsReadOnlyFromTheModelsFolder) {
 /// Makes a small change to a model, which stays a well-formed protobuf.
 class Mutator {
 public:
+  explicit Mutator(uint64_t seed) : random(seed) {}
+
   void mutate(onnx::ModelProto &model) {
     onnx::GraphProto &graph = *model.mutable_graph();
     onnx::NodeProto &node = pick(*graph.mutable_node());
@@ -166,7 +168,7 @@ TEST_F(DamagedFilesTest, MutatedModelsAreValidOrRefused) {
   if (cases.empty())
     GTEST_SKIP() << "libonnx-testdata is not installed";
   constexpr int mutantsPerModel = 6;
-  Mutator mutator;
+  Mutator mutator(/*seed=*/1);
   int accepted = 0, refused = 0;
   for (const std::filesystem::path &folder : cases)
     for (bool asConstants : {false, true}) {
