@@ -1,3 +1,5 @@
+add_subdirectory(unit)
+
 if(XTC_BUILD_COMPILER)
   add_subdirectory(onnx)
   add_test(NAME lit

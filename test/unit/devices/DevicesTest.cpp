@@ -1,0 +1,129 @@
+#include "runtime/devices/Memory.h"
+#include "runtime/devices/Processor.h"
+#include "runtime/devices/Team.h"
+#include "runtime/devices/Topology.h"
+#include "test/unit/Support.h"
+
+#include <google/protobuf/text_format.h>
+
+#include <sched.h>
+
+#include <filesystem>
+#include <fstream>
+
+namespace xtc::test {
+namespace {
+
+std::string choose(const Processor &processor, const std::string &variants) {
+  proto::Manifest manifest;
+  EXPECT_TRUE(
+      google::protobuf::TextFormat::ParseFromString(variants, &manifest));
+  return chooseVariant(manifest, "m.xtc", processor).target();
+}
+
+TEST(Processor, ChoosesTheBestVariantThatRuns) {
+  std::string avx2 = "variants { target: 'avx2' architecture: 'x86-64' "
+                     "features: ['avx', 'avx2', 'fma'] }",
+              avx512 = "variants { target: 'avx512' architecture: 'x86-64' "
+                       "features: ['avx', 'avx2', 'fma', 'avx512f'] }",
+              a64fx = "variants { target: 'a64fx' architecture: 'arm64' "
+                      "features: 'sve' sve_bits: 512 }",
+              neon = "variants { target: 'neon' architecture: 'arm64' "
+                     "features: 'asimd' }";
+  std::string all = avx2 + neon + avx512 + a64fx;
+  Processor haswell{"x86-64", {"avx", "avx2", "fma"}};
+  Processor graviton{"arm64", {"asimd", "sve"}, 256};
+  EXPECT_EQ(choose({"x86-64", {"avx", "avx2", "fma", "avx512f"}}, all),
+            "avx512");
+  EXPECT_EQ(choose(haswell, all), "avx2");
+  EXPECT_EQ(choose({"arm64", {"asimd", "sve"}, 512}, all), "a64fx");
+  EXPECT_EQ(choose(graviton, all), "neon");
+
+  EXPECT_TRUE(
+      failsWith([&] { choose(haswell, avx512); },
+                "m.xtc: the avx512 variant needs avx512f, which this CPU "
+                "or its operating system lacks; compile with -target=avx2"));
+  EXPECT_TRUE(failsWith([&] { choose(graviton, a64fx); },
+                        "have 256 bits; compile with -target=neon"));
+  EXPECT_TRUE(failsWith([&] { choose(haswell, a64fx); }, "is arm64 code"));
+  EXPECT_TRUE(failsWith([&] { choose({"x86-64", {}}, avx2); }, "no target"));
+}
+
+std::optional<int> quotaWith(const std::map<std::string, std::string> &files) {
+  Folder root;
+  for (const auto &[name, text] : files) {
+    std::filesystem::path path = root / name;
+    std::filesystem::create_directories(path.parent_path());
+    std::ofstream(path) << text;
+  }
+  return cgroupQuota(root / "");
+}
+
+TEST(Topology, TakesTheTightestQuotaRoundedDown) {
+  EXPECT_EQ(quotaWith({{"proc/self/cgroup", "0::/a/b\n"},
+                       {"sys/fs/cgroup/a/b/cpu.max", "800000 100000\n"},
+                       {"sys/fs/cgroup/a/cpu.max", "350000 100000\n"},
+                       {"sys/fs/cgroup/cpu.max", "max 100000\n"}}),
+            3);
+  EXPECT_EQ(quotaWith({{"proc/self/cgroup", "4:cpu,cpuacct:/docker/1f\n"},
+                       {"sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n"},
+                       {"sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}}),
+            1);
+  EXPECT_EQ(quotaWith({{"proc/self/cgroup", "4:cpu:/\n"},
+                       {"sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n"},
+                       {"sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}}),
+            std::nullopt);
+}
+
+TEST(Topology, CountsCoresNotHardwareThreads) {
+  Topology topology{"", {{12, 36}, {13, 37}, {14, 38}}};
+  EXPECT_EQ(topology.defaultThreads(), 3);
+  EXPECT_EQ(topology.concurrency(), 6);
+  topology.quota = 2;
+  EXPECT_EQ(topology.defaultThreads(), 2);
+}
+
+TEST(Team, NoThreadPassesABarrierEarly) {
+  // More threads than CPUs sleep at the barrier, and fewer spin.
+  for (int threads : {1, 2, hostTopology().concurrency() + 3}) {
+    Team team(threads);
+    std::vector<int> rounds(threads), mistakes(threads);
+    team.run([&](int thread) {
+      for (int round = 1; round <= 200; ++round) {
+        rounds[thread] = round;
+        team.meet();
+        for (int other : rounds)
+          mistakes[thread] += other != round;
+        team.meet();
+      }
+    });
+    EXPECT_EQ(rounds, std::vector<int>(threads, 200));
+    EXPECT_EQ(mistakes, std::vector<int>(threads));
+  }
+}
+
+TEST(Team, FlushesDenormalsAndLeavesTheCallerAsItWas) {
+  auto halfOfLeastNormal = [] {
+    volatile float least = 0x1p-126f;
+    return least / 2;
+  };
+  cpu_set_t before, after;
+  sched_getaffinity(0, sizeof(before), &before);
+  {
+    Team team(0);
+    std::vector<float> results(team.size(), 1);
+    team.run([&](int thread) { results[thread] = halfOfLeastNormal(); });
+    EXPECT_EQ(results, std::vector<float>(team.size(), 0));
+  }
+  EXPECT_GT(halfOfLeastNormal(), 0);
+  sched_getaffinity(0, sizeof(after), &after);
+  EXPECT_TRUE(CPU_EQUAL(&before, &after));
+}
+
+TEST(Pages, RefusesMoreThanTheMachineHas) {
+  EXPECT_TRUE(
+      failsWith([] { Pages pages(uint64_t{1} << 55); }, "GB of memory"));
+}
+
+} // namespace
+} // namespace xtc::test

@@ -1,0 +1,90 @@
+#include "runtime/executor/Program.h"
+#include "test/unit/Support.h"
+
+namespace xtc::test {
+namespace {
+
+using proto::Address;
+using proto::Tensor;
+
+Address in(Address::Arena arena) {
+  Address address;
+  address.set_arena(arena);
+  return address;
+}
+
+TEST(Program, ThreadsSeeEachOthersWorkAfterABarrierOrAnEntry) {
+  ArtifactBuilder builder(1);
+  Address values = builder.add(Tensor::BUFFER, "v", {3});
+  builder.variant.set_scratch_bytes(12);
+  builder.variant.set_constants(floats({3}, {1, 2, 3}).bytes);
+  builder.call("a", "doubleNeighbour",
+               {in(Address::CONSTANT), in(Address::SCRATCH)});
+  builder.call("a", "doubleNeighbour", {in(Address::SCRATCH), values});
+  builder.entry("a").mutable_commands()->RemoveLast();
+  builder.call("b", "doubleNeighbour", {values, in(Address::SCRATCH)});
+  builder.call("b", "doubleNeighbour", {in(Address::SCRATCH), values});
+
+  Program program(builder.artifact.manifest, builder.variant, 3);
+  program.startProfile();
+  for (int repeat = 0; repeat < 20; ++repeat) {
+    program.run({"a", "b"});
+    ASSERT_EQ(program.read(Tensor::BUFFER, "v").toDoubles(),
+              (std::vector<double>{32, 48, 16}));
+  }
+  EXPECT_EQ(program.profile("b").size(), 2u);
+}
+
+TEST(Program, RunsEachSliceOnceAndAlone) {
+  ArtifactBuilder builder(5);
+  Address x = builder.add(Tensor::INPUT, "x", {5});
+  Address y = builder.add(Tensor::OUTPUT, "y", {5});
+  x.set_slice_stride(4);
+  y.set_slice_stride(4);
+  builder.variant.set_thread_scratch_bytes(4);
+  proto::Slices &slices = *builder.entry("e").add_commands()->mutable_slices();
+  slices.set_count(5);
+  *slices.add_launches() =
+      builder.launch("doubleNeighbour", {x, in(Address::THREAD)});
+  *slices.add_launches() =
+      builder.launch("moveFirst", {in(Address::THREAD), y});
+
+  for (int threads : {1, 2, 3, 7}) {
+    Program program(builder.artifact.manifest, builder.variant, threads);
+    program.write(Tensor::INPUT, "x", floats({5}, {1, 2, 3, 4, 5}));
+    program.run("e");
+    EXPECT_EQ(program.read(Tensor::OUTPUT, "y").toDoubles(),
+              (std::vector<double>{2, 4, 6, 8, 10}))
+        << threads;
+  }
+}
+
+TEST(Program, ConvertsWhatItIsGivenAndChecksItsShape) {
+  Artifact model = linearModel();
+  Program program(model.manifest, model.manifest.variants(0), 1);
+  program.write(Tensor::PARAMETER, "w",
+                HostTensor::fromDoubles(DType::F64, {2}, {3, 4}));
+  EXPECT_EQ(program.read(Tensor::PARAMETER, "w").bytes,
+            floats({2}, {3, 4}).bytes);
+  EXPECT_EQ(program.read(Tensor::GRADIENT, "w").bytes,
+            floats({2}, {0, 0}).bytes);
+  EXPECT_TRUE(failsWith(
+      [&] { program.write(Tensor::PARAMETER, "w", floats({1}, {0})); }, "[2]"));
+  EXPECT_TRUE(failsWith([&] { program.run("dance"); }, "'dance'"));
+}
+
+TEST(Program, RefusesCodeThatItCannotRun) {
+  auto refuses = [](void (*spoil)(proto::Variant &), const char *why) {
+    proto::Manifest manifest = linearModel().manifest;
+    spoil(*manifest.mutable_variants(0));
+    return failsWith([&] { Program program(manifest, manifest.variants(0)); },
+                     why);
+  };
+  EXPECT_TRUE(refuses([](auto &v) { v.add_features("sme9"); }, "needs sme9"));
+  EXPECT_TRUE(refuses([](auto &v) { v.set_code("text"); }, "cannot load"));
+  EXPECT_TRUE(refuses([](auto &v) { v.add_kernel_symbols("absent"); },
+                      "lacks the kernel absent"));
+}
+
+} // namespace
+} // namespace xtc::test
