@@ -1,3 +1,4 @@
+add_subdirectory(bench)
 add_subdirectory(common)
 add_subdirectory(xtrun)
 if(XTC_BUILD_COMPILER)

@@ -1,0 +1,38 @@
+"""The command line. This process loads no framework: a child's peak memory starts at its parent's."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from xtc_bench import kernels, steps
+from xtc_bench.machine import BenchError, Machine
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="tools/bench/run", description="Times xtrun beside its peers.")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="workloads, or with -kernels layers (default: all)")
+    parser.add_argument("-kernels", "--kernels", action="store_true", help=f"time single layers: {kernels.SYNTAX}")
+    parser.add_argument("-peers", "--peers", default=",".join(steps.PEERS), help="default: %(default)s")
+    parser.add_argument("-rounds", "--rounds", type=positive, default=3, help="default: %(default)s")
+    parser.add_argument("-threads", "--threads", type=positive, help="default: one on each core")
+    options = parser.parse_args()
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            machine = Machine(options.threads, Path(folder))
+            if options.kernels:
+                kernels.compare(machine, options.names, options.rounds)
+            else:
+                steps.compare(machine, options.names, options.peers.split(","), options.rounds)
+    except BenchError as error:
+        sys.exit(f"bench: {error}")
+
+
+if __name__ == "__main__":
+    main()

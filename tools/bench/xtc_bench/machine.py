@@ -1,0 +1,74 @@
+"""Runs every contestant on the same cores."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+PROGRAMS = Path(os.environ.get("XTC_BIN", Path(__file__).parents[3] / "build/bin"))
+
+
+class BenchError(Exception):
+    pass
+
+
+def _one_cpu_per_core() -> list[int]:
+    cores = {
+        Path(f"/sys/devices/system/cpu/cpu{cpu}/topology/thread_siblings_list").read_text(): cpu
+        for cpu in os.sched_getaffinity(0)
+    }
+    return sorted(cores.values())
+
+
+class Machine:
+    def __init__(self, threads: int | None, folder: Path) -> None:
+        cpus = _one_cpu_per_core()
+        self.threads = threads or len(cpus)
+        if self.threads > len(cpus):
+            raise BenchError(f"-threads={threads}, but there are {len(cpus)} cores")
+        # JAX has no other way to be told.
+        os.sched_setaffinity(0, cpus[: self.threads])
+        self.folder = folder
+        self.peak_gflops = 0.0
+
+    def _run(self, command: Sequence[object], **variables: str) -> str:
+        words = list(map(str, command))
+        environment = {**os.environ, "OMP_NUM_THREADS": str(self.threads), **variables}
+        done = subprocess.run(words, env=environment, capture_output=True, text=True)
+        if done.returncode or "LD_PRELOAD" in done.stderr:
+            raise BenchError(f"`{' '.join(words)}` failed:\n{done.stderr.strip()}")
+        return done.stdout
+
+    def program(self, name: str, *arguments: object) -> Any:
+        """The JSON on the last line that the program prints."""
+        return json.loads(self._run([PROGRAMS / name, *arguments]).splitlines()[-1])
+
+    def python(self, module: str, *arguments: object) -> Any:
+        command = [sys.executable, "-m", f"xtc_bench.{module}", *arguments]
+        output = self._run(command, LD_PRELOAD="libtcmalloc_minimal.so.4", JAX_PLATFORMS="cpu")
+        return json.loads(output.splitlines()[-1])
+
+    def compile(self, name: str, batch: int) -> None:
+        """Takes the files that `prepare` wrote."""
+        stem = self.folder / name
+        self._run([PROGRAMS / "xtc", "compile", f"{stem}.pb", f"-solver={stem}.txt", f"-batch={batch}"])
+
+    def xtrun(self, name: str, *flags: str) -> Any:
+        return self.program("xtrun", "bench", self.folder / f"{name}.xtc", f"-threads={self.threads}", "-json", *flags)
+
+    def probe_peak(self) -> None:
+        """Clocks drift, so the peak is the best of the probes taken between the rounds."""
+        self.peak_gflops = max(self.peak_gflops, self.program("xtc-peak", self.threads)["gflops"])
+
+    def share_of_peak(self, flops: float, milliseconds: float) -> str:
+        return f"{flops / milliseconds / 1e6 / self.peak_gflops:.0%}"
+
+    def print_table(self, rounds: int, rows: list[list[str]]) -> None:
+        """The first two columns hold names and the others numbers."""
+        print(f"{self.threads} threads, measured peak {self.peak_gflops:.0f} GFLOP/s, median of {rounds} rounds\n")
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            print("  ".join(cell.ljust(widths[i]) if i < 2 else cell.rjust(widths[i]) for i, cell in enumerate(row)))
