@@ -36,7 +36,7 @@ void adoptElements(Array &array, SharedBytes stored, Storage storage) {
   requireMemory(*size);
   auto copy =
       std::make_shared<HostTensor>(HostTensor::zeros(array.dtype, array.shape));
-  copyFromPlacement(stored.view.data(), placement, *copy);
+  copyFromPlacement(stored.start(), placement, *copy);
   if (swapped)
     for (auto it = copy->bytes.begin(); it != copy->bytes.end(); it += width)
       std::reverse(it, it + width);

@@ -13,6 +13,8 @@ namespace xtc {
 struct SharedBytes {
   std::string_view view;
   std::shared_ptr<const void> owner;
+
+  const char *start() const { return view.data(); }
 };
 
 struct Array {

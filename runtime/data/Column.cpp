@@ -120,8 +120,8 @@ void Column::checkValues(const proto::Solver &solver) const {
         domain->whole ? "whole numbers" : "values", domain->least, domain->most,
         domain->ignored ? fmt::format(", or {}", *domain->ignored) : "");
   };
-  forEachValue(source.dtype, source.bytes.view.data(),
-               elementCount(source.shape), check);
+  forEachValue(source.dtype, source.bytes.start(), elementCount(source.shape),
+               check);
 }
 
 void Column::setPreprocessing(const proto::Preprocess &preprocess) {
@@ -178,7 +178,7 @@ void Column::preprocessRecord(const char *from, Float *to) const {
 }
 
 void Column::copyRecord(int64_t record, char *batch, int64_t slot) const {
-  const char *from = source.bytes.view.data() +
+  const char *from = source.bytes.start() +
                      record * recordElements * elementSize(source.dtype);
   char *to = batch + slot * recordElements * elementSize(targetType);
   if (formula.empty())

@@ -1,8 +1,9 @@
 find_package(GTest REQUIRED)
 
 # Freestanding, as the kernels that xtc generates are.
-add_library(xtcTestKernels MODULE Kernels.c)
-target_compile_options(xtcTestKernels PRIVATE -ffreestanding -fno-stack-protector)
+add_library(xtcTestKernels MODULE Kernels.cpp)
+target_compile_options(xtcTestKernels PRIVATE -ffreestanding -fno-exceptions
+                       -fno-stack-protector)
 target_link_options(xtcTestKernels PRIVATE -nostdlib)
 
 add_executable(xtc-unit-tests Support.cpp

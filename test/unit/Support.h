@@ -30,7 +30,7 @@ testing::AssertionResult failsWith(const std::function<void()> &action,
 
 HostTensor floats(Shape shape, const std::vector<double> &values);
 
-/// Builds an artifact around Kernels.c, with every tensor dense.
+/// Builds an artifact around Kernels.cpp, with every tensor dense.
 class ArtifactBuilder {
 public:
   explicit ArtifactBuilder(int64_t batch);

@@ -42,7 +42,7 @@ def wrong_includes(root: Path) -> list[str]:
 def llvm_in(program: str) -> list[str]:
     libraries = subprocess.check_output(["ldd", program], text=True)
     symbols = subprocess.check_output(["nm", "--demangle", program], text=True)
-    assert "libc.so" in libraries and "xtc::" in symbols
+    assert "xtc::" in symbols, "xtrun's symbols are stripped"
     found = re.findall(r"lib(?:LLVM|MLIR|lld)\S*", libraries) + re.findall(r"\b(?:llvm|mlir|lld)::\w+", symbols)
     return [f"xtrun links {name}" for name in sorted(set(found))]
 

@@ -3,10 +3,12 @@
 #include "test/unit/Support.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <csignal>
 #include <filesystem>
 #include <numeric>
 #include <random>
@@ -80,6 +82,26 @@ TEST(Files, WritesThroughALinkAndLeavesNothingBehind) {
             2);
   EXPECT_TRUE(failsWith([&] { writeFileAtomically(folder / "no/file", ""); },
                         "no/file: cannot write: No such file"));
+}
+
+TEST(Files, KeepsTheOldContentsWhenAWriteFails) {
+  Folder folder;
+  writeFileAtomically(folder / "file", "old");
+  rlimit usual;
+  getrlimit(RLIMIT_FSIZE, &usual);
+  rlimit tight{5, usual.rlim_max};
+  auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  setrlimit(RLIMIT_FSIZE, &tight);
+  auto failed =
+      failsWith([&] { writeFileAtomically(folder / "file", "too long"); },
+                "file: cannot write");
+  setrlimit(RLIMIT_FSIZE, &usual);
+  std::signal(SIGXFSZ, handler);
+
+  EXPECT_TRUE(failed);
+  EXPECT_EQ(readFile(folder / "file"), "old");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder / ""), {}),
+            1);
 }
 
 TEST(Artifact, ComesBackAsItWasAndNoticesAnyDamage) {
