@@ -78,35 +78,57 @@ LogicalResult Interpreter::call(StringRef function, bool training) {
     return emitError(symbols.getOp()->getLoc(), "there is no function '")
            << function << "'";
 
-  DenseMap<Value, Elements> values;
+  auto writes = llvm::to_vector(callee.getOps<WriteOp>());
+  auto written = llvm::map_to_vector(
+      writes, [](WriteOp write) -> Value { return write.getValue(); });
+  FailureOr<SmallVector<Elements>> results = compute(written, {}, training);
+  if (failed(results))
+    return failure();
+  for (auto [write, elements] : llvm::zip(writes, *results))
+    (*this)[write.getVariable()] = std::move(elements);
+  return success();
+}
+
+FailureOr<SmallVector<Elements>>
+Interpreter::compute(ArrayRef<Value> wanted, DenseMap<Value, Elements> given,
+                     bool training) {
+  DenseMap<Value, Elements> values = std::move(given);
   DenseMap<Value, unsigned> remainingUses;
-  // Reads see the values at the call, so writes wait for the return.
-  SmallVector<std::pair<StringRef, Elements>> writes;
-  for (Operation &op : callee.front().without_terminator()) {
-    auto operands = llvm::map_to_vector(op.getOperands(), [&](Value operand) {
+  for (Value value : wanted)
+    ++remainingUses[value];
+  auto isMissing = [&](Value value) {
+    return remainingUses.contains(value) && !values.contains(value);
+  };
+  SmallVector<Operation *> needed;
+  if (!wanted.empty())
+    for (Operation &op : llvm::reverse(*Value(wanted[0]).getParentBlock()))
+      if (llvm::any_of(op.getResults(), isMissing)) {
+        needed.push_back(&op);
+        for (Value operand : op.getOperands())
+          ++remainingUses[operand];
+      }
+
+  for (Operation *op : llvm::reverse(needed)) {
+    auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
       return ArrayRef<double>(values.at(operand));
     });
     FailureOr<SmallVector<Elements, 1>> results = SmallVector<Elements, 1>();
     if (auto read = dyn_cast<ReadOp>(op))
       results->push_back((*this)[read.getVariable()]);
-    else if (auto write = dyn_cast<WriteOp>(op))
-      writes.emplace_back(write.getVariable(), operands[0].vec());
     else if (isa<TrainingOp>(op))
       results->push_back({double(training)});
     else
-      results = evaluate(&op, operands);
+      results = evaluate(op, operands);
     if (failed(results))
-      return op.emitOpError("cannot be interpreted");
+      return op->emitOpError("cannot be interpreted");
 
-    for (auto [result, elements] : llvm::zip(op.getResults(), *results)) {
-      values[result] = std::move(elements);
-      remainingUses[result] = result.getNumUses();
-    }
-    for (Value operand : op.getOperands())
+    for (auto [result, elements] : llvm::zip(op->getResults(), *results))
+      if (isMissing(result))
+        values[result] = std::move(elements);
+    for (Value operand : op->getOperands())
       if (--remainingUses[operand] == 0)
         values.erase(operand);
   }
-  for (auto &[symbol, elements] : writes)
-    (*this)[symbol] = std::move(elements);
-  return success();
+  return SmallVector<Elements>(
+      llvm::map_range(wanted, [&](Value value) { return values.at(value); }));
 }

@@ -46,8 +46,16 @@ public:
   /// error if the function is missing or holds an op that cannot be run.
   LogicalResult call(StringRef function, bool training = false);
 
-private:
+  /// Computes values of one function, and writes no variable. Those that
+  /// `given` holds are taken from there.
+  FailureOr<SmallVector<Elements>> compute(ArrayRef<Value> wanted,
+                                           DenseMap<Value, Elements> given = {},
+                                           bool training = false);
+
+protected:
   SymbolTable symbols;
+
+private:
   // References to the values must survive insertions.
   std::map<Operation *, Elements> variables;
 };

@@ -1,0 +1,2 @@
+xtc_library(xtcVerify FiniteDifferences.cpp Reference.cpp
+            LINK xtcFormats xtcInterpreter)
