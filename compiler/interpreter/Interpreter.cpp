@@ -81,7 +81,8 @@ LogicalResult Interpreter::call(StringRef function, bool training) {
   auto writes = llvm::to_vector(callee.getOps<WriteOp>());
   auto written = llvm::map_to_vector(
       writes, [](WriteOp write) -> Value { return write.getValue(); });
-  FailureOr<SmallVector<Elements>> results = compute(written, {}, training);
+  FailureOr<SmallVector<Elements>> results =
+      compute(written, Values(), training);
   if (failed(results))
     return failure();
   for (auto [write, elements] : llvm::zip(writes, *results))
@@ -90,9 +91,8 @@ LogicalResult Interpreter::call(StringRef function, bool training) {
 }
 
 FailureOr<SmallVector<Elements>>
-Interpreter::compute(ArrayRef<Value> wanted, DenseMap<Value, Elements> given,
-                     bool training) {
-  DenseMap<Value, Elements> values = std::move(given);
+Interpreter::compute(ArrayRef<Value> wanted, Values given, bool training) {
+  Values values = std::move(given);
   DenseMap<Value, unsigned> remainingUses;
   for (Value value : wanted)
     ++remainingUses[value];

@@ -33,6 +33,8 @@ double evaluateElement(Operation *op, ArrayRef<double> operands);
 /// values of its own.
 class Interpreter {
 public:
+  using Values = DenseMap<Value, Elements>;
+
   explicit Interpreter(ModuleOp module) : symbols(module) {}
 
   /// A variable starts at its initial value, or else at zero.
@@ -49,7 +51,7 @@ public:
   /// Computes values of one function, and writes no variable. Those that
   /// `given` holds are taken from there.
   FailureOr<SmallVector<Elements>> compute(ArrayRef<Value> wanted,
-                                           DenseMap<Value, Elements> given = {},
+                                           Values given = Values(),
                                            bool training = false);
 
 protected:

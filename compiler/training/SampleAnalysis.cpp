@@ -21,8 +21,10 @@ int64_t indexIn(ArrayRef<int64_t> list, int64_t value) {
 
 Place followReshape(ReshapeOp op, SampleAxis samples, int64_t batch) {
   ArrayRef<int64_t> from = getShape(op.getInput()), to = getShape(op);
-  if (auto whole = findReshapedAxis(from, samples.axis, to))
-    return SampleAxis{*whole, samples.stride};
+  // A batch of 1 would fit into any axis, but belongs on one of its own.
+  std::optional<int64_t> own = findReshapedAxis(from, samples.axis, to);
+  if (own && to[*own] == batch)
+    return SampleAxis{*own};
   int64_t distance = samples.stride * computeSuffixProduct(from)[samples.axis];
   for (auto [axis, inner] : llvm::enumerate(computeSuffixProduct(to)))
     if (distance % inner == 0 && to[axis] % (distance / inner * batch) == 0)
@@ -133,12 +135,14 @@ void SampleAnalysis::visit(Operation *op) {
       if (isReducedAxis(operand, samples.axis))
         continue;
       Place place = follow(operand, samples, batch);
-      // One sample cannot be mixed with another, and any unit axis may hold it.
-      if (batch == 1 && (!place || !found.empty()))
+      // One sample cannot be mixed with another, and any axis may hold it.
+      if (batch == 1 && !found.empty())
         continue;
-      if (!place)
+      if (batch == 1 && !place && getRank(op->getResult(0)) > 0)
+        place = SampleAxis{0, getShape(op->getResult(0))[0]};
+      if (!place && batch > 1)
         mixingOp = mixingOp ? mixingOp : op;
-      else if (!llvm::is_contained(found, *place))
+      else if (place && !llvm::is_contained(found, *place))
         found.push_back(*place);
     }
   }

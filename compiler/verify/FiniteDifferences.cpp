@@ -38,7 +38,7 @@ double Reference::checkByFiniteDifferences(StringRef function,
   FailureOr<SmallVector<Elements>> stoppedValues = compute(stopped);
   if (failed(stoppedValues))
     return HUGE_VAL;
-  DenseMap<Value, Elements> held;
+  Values held;
   for (auto [value, elements] : llvm::zip(stopped, *stoppedValues))
     held[value] = std::move(elements);
 

@@ -1,0 +1,12 @@
+find_package(GTest REQUIRED)
+
+add_executable(compiler-tests AutodiffTest.cpp InterpreterTest.cpp LossTest.cpp
+               OptimizerTest.cpp RandomGraph.cpp RandomGraphTest.cpp
+               SamplesTest.cpp TestModel.cpp
+               ${PROJECT_SOURCE_DIR}/tools/xtc/Verify.cpp)
+target_link_libraries(compiler-tests PUBLIC xtcExecutor xtcTraining xtcVerify
+                                            GTest::gmock GTest::gtest_main)
+set_target_properties(compiler-tests PROPERTIES
+                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+xtc_use_mlir(compiler-tests)
+add_test(NAME compiler COMMAND compiler-tests --gtest_brief=1)

@@ -1,0 +1,56 @@
+// Random models through each stage. XTC_RANDOM_GRAPHS sets how many.
+
+#include "test/unit/compiler/RandomGraph.h"
+
+using namespace xtc;
+using namespace xtc::graph;
+using namespace xtc::test;
+
+namespace {
+
+unsigned countModels() {
+  const char *count = std::getenv("XTC_RANDOM_GRAPHS");
+  return count ? std::stoul(count) : 40;
+}
+
+struct RandomGraph : testing::TestWithParam<unsigned> {
+  void TearDown() override {
+    if (HasFailure())
+      model->module->print(llvm::outs(),
+                           OpPrintingFlags().elideLargeElementsAttrs());
+  }
+
+  std::unique_ptr<TestModel> model = makeRandomModel(GetParam());
+};
+
+TEST_P(RandomGraph, GradientMatchesFiniteDifferences) {
+  Runner runner(*model);
+  runner.drawData();
+  runner.run(entries::grad);
+  EXPECT_LE(
+      runner.checkByFiniteDifferences(
+          entries::grad, runner.find(Role::Statistic, statistics::lossSum)),
+      verifyTolerance);
+}
+
+TEST_P(RandomGraph, SimplifyingKeepsEveryResult) {
+  OwningOpRef<ModuleOp> simple = simplified(*model->module);
+  Runner before(*model), after(*simple, model->solver);
+  for (Runner *runner : {&before, &after}) {
+    runner->drawData();
+    runner->position.validSamples = (model->batch + 1) / 2;
+    for (StringRef entry :
+         {entries::grad, entries::apply, entries::eval, entries::predict})
+      runner->run(entry);
+  }
+  for (VariableOp variable : after.getVariables(
+           {Role::Gradient, Role::Buffer, Role::Statistic, Role::Output}))
+    EXPECT_LE(
+        measureError(after[variable], before[variable.getSymName()], 1e-3),
+        verifyTolerance)
+        << variable.getSymName().str();
+}
+
+INSTANTIATE_TEST_SUITE_P(, RandomGraph, testing::Range(0u, countModels()));
+
+} // namespace
