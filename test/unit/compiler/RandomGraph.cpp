@@ -35,7 +35,9 @@ public:
         --left;
       }
     }
-    std::string solver = emitLoss(m.add(x, spread(x)));
+    // The layers may cancel every other gradient, but not this one.
+    Value bias = weight({getShape(x).back()});
+    std::string solver = emitLoss(m.add(x, m.broadcastTo(bias, getShape(x))));
     m.train(solver +
             pick<const char *>({"", "optimizer { adam {} }",
                                 "optimizer { adamw {} } clip_norm: 0.1",

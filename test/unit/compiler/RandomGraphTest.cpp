@@ -16,7 +16,7 @@ unsigned countModels() {
 struct RandomGraph : testing::TestWithParam<unsigned> {
   void TearDown() override {
     if (HasFailure())
-      model->module->print(llvm::outs(),
+      model->module->print(llvm::errs(),
                            OpPrintingFlags().elideLargeElementsAttrs());
   }
 
