@@ -1,1 +1,3 @@
 add_subdirectory(graph)
+add_subdirectory(kernel)
+add_subdirectory(plan)

@@ -1,0 +1,34 @@
+// What both kinds of fusion do with a kernel's scalar code.
+
+#ifndef XTC_COMPILER_FUSION_BODY_H
+#define XTC_COMPILER_FUSION_BODY_H
+
+#include "dialects/kernel/Access.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace xtc {
+
+/// Fusion stops at this many ops in a kernel, which bounds its own time and
+/// that of code generation.
+constexpr int64_t maxFusedOps = 400;
+
+int64_t countOps(Block &block);
+
+/// Whether `kernel` is a map without reductions.
+inline bool isPlainMap(kernel::KernelOp kernel) {
+  return kernel.getReductions().empty();
+}
+
+/// Copies the ops of `map` that `mapping` has no result for, to compute it at
+/// the point where the tensor that it accesses by `axesOfLoops` has `indices`.
+/// Returns the copies of the stores.
+SmallVector<kernel::StoreOp> instantiate(OpBuilder &builder,
+                                         kernel::KernelOp map,
+                                         ArrayRef<int64_t> axesOfLoops,
+                                         AffineMap indices, IRMapping mapping);
+
+} // namespace xtc
+
+#endif

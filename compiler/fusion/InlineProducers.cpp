@@ -1,0 +1,123 @@
+#include "compiler/fusion/Body.h"
+#include "compiler/fusion/Passes.h"
+#include "dialects/kernel/KernelBuilder.h"
+
+#include "llvm/ADT/MapVector.h"
+
+namespace xtc {
+
+#define GEN_PASS_DEF_INLINEPRODUCERSPASS
+#include "compiler/fusion/Passes.h.inc"
+
+using namespace kernel;
+
+namespace {
+
+/// Loads of one element in one block, which need computing only once.
+using Site = SmallVector<LoadOp, 2>;
+
+class Producer {
+public:
+  Producer(KernelOp map, SmallVector<int64_t> axesOfLoops)
+      : map(map), body(map.getEpilogue().front()),
+        axesOfLoops(std::move(axesOfLoops)) {
+    for (Operation &op : body) {
+      if (auto load = dyn_cast<LoadOp>(op))
+        fullSizeLoads += getTensorType(load.getTensor()).getNumElements() >=
+                         countElements();
+      else if (!isa<StoreOp, arith::ConstantOp>(op))
+        work += isa<math::MathDialect>(op.getDialect()) ||
+                        isa<arith::DivFOp, arith::DivSIOp>(op)
+                    ? slowOpCost
+                    : 1;
+    }
+  }
+
+  void inlineWhereItPays() {
+    llvm::MapVector<std::pair<Block *, AffineMap>, Site> sites;
+    bool isWritten = false;
+    for (Operation *user : map->getUsers()) {
+      if (auto load = dyn_cast<LoadOp>(user))
+        sites[{load->getBlock(), load.getIndices()}].push_back(load);
+      else
+        isWritten = true;
+    }
+    for (Site &site : llvm::make_second_range(sites)) {
+      LoadOp load = site.front();
+      bool isOnlyUse =
+          !isWritten && sites.size() == 1 &&
+          load->getParentOfType<KernelOp>().countRuns(load) <= countElements();
+      if (canReplace(load) && (isOnlyUse || isNearlyFree()))
+        replace(site);
+    }
+    dropUnusedWork(map);
+  }
+
+private:
+  static constexpr int64_t slowOpCost = 8;
+
+  int64_t countElements() { return llvm::product_of(map.getLoops()); }
+
+  /// Whether computing an element costs about as much as loading it.
+  bool isNearlyFree() {
+    // A mask is better made again from a tensor that is kept anyway.
+    bool isMask = getElementType(map->getResult(0)).isInteger(1);
+    return work == 0 || (isMask && work == 1 && fullSizeLoads == 1) ||
+           (work <= 4 && fullSizeLoads == 0 && countOps(body) <= 8);
+  }
+
+  /// Whether the map only renames the elements of another tensor.
+  bool isView() {
+    auto load = dyn_cast<LoadOp>(body.front());
+    if (!load || countOps(body) != 2)
+      return false;
+    Access access(load);
+    return !access.isBounded() &&
+           llvm::all_of(llvm::seq<int64_t>(map.getLoops().size()),
+                        [&](int64_t loop) { return access.uses(loop); });
+  }
+
+  bool canReplace(LoadOp load) {
+    if (Access(load).isBounded())
+      return false;
+    auto contraction = dyn_cast<ContractOp>(load->getParentOp());
+    if (contraction && load->getParentRegion() == &contraction.getInner())
+      return isView();
+    return work == 0 ||
+           countOps(body) + countOps(*load->getBlock()) <= maxFusedOps;
+  }
+
+  void replace(Site &site) {
+    LoadOp first = *llvm::min_element(
+        site, [](LoadOp a, LoadOp b) { return a->isBeforeInBlock(b); });
+    OpBuilder builder(first);
+    StoreOp store =
+        instantiate(builder, map, axesOfLoops, first.getIndices(), {}).front();
+    for (LoadOp load : site) {
+      load.replaceAllUsesWith(store.getValue());
+      load.erase();
+    }
+    store.erase();
+  }
+
+  KernelOp map;
+  Block &body;
+  SmallVector<int64_t> axesOfLoops;
+  int64_t work = 0;
+  int64_t fullSizeLoads = 0;
+};
+
+struct InlineProducers : impl::InlineProducersPassBase<InlineProducers> {
+  void runOnOperation() override {
+    for (KernelOp kernel : getKernels(getOperation().front())) {
+      auto stores = kernel.getEpilogue().getOps<StoreOp>();
+      if (!isPlainMap(kernel) || !llvm::hasSingleElement(stores))
+        continue;
+      if (auto axes = Access(*stores.begin()).getAxesOfLoops())
+        Producer(kernel, *axes).inlineWhereItPays();
+    }
+  }
+};
+
+} // namespace
+} // namespace xtc

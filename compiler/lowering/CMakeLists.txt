@@ -1,0 +1,3 @@
+xtc_passes(Lowering)
+xtc_library(xtcLowering Elementwise.cpp GraphToKernel.cpp Windows.cpp
+            LINK xtcKernel)

@@ -1,0 +1,11 @@
+include "mlir/Pass/PassBase.td"
+
+def GraphToKernelPass : Pass<"graph-to-kernel", "::mlir::func::FuncOp"> {
+  let summary = "Turn each graph op into a kernel of its own";
+  let description = [{
+    Reads and constants that are not splats stay, at the top of the function,
+    and writes at its end. Channels are a kernel's last parallel loop, which is
+    the one that a target vectorizes unless it has a reason not to.
+  }];
+  let dependentDialects = ["::xtc::kernel::KernelDialect"];
+}

@@ -1,0 +1,125 @@
+#include "compiler/memory/Passes.h"
+#include "dialects/graph/GraphBuilder.h"
+
+namespace xtc {
+
+#define GEN_PASS_DEF_HOISTWEIGHTWORKPASS
+#include "compiler/memory/Passes.h.inc"
+
+using graph::Role;
+using kernel::KernelOp;
+
+namespace {
+
+bool areEqual(Operation *lhs, Operation *rhs) {
+  return OperationEquivalence::isEquivalentTo(
+      lhs, rhs, OperationEquivalence::IgnoreLocations);
+}
+
+class Hoister {
+public:
+  explicit Hoister(ModuleOp module)
+      : symbols(module),
+        prepare(symbols.lookup<func::FuncOp>(entries::prepare).front()) {}
+
+  /// Replaces the weight work of an entry point by reads. Work that `prepare`
+  /// lacks moves there if `mayAdd`, and otherwise stays.
+  void hoistFrom(StringRef entry, bool mayAdd) {
+    Block &body = symbols.lookup<func::FuncOp>(entry).front();
+    IRMapping inPrepare;
+    SmallVector<Operation *> hoisted;
+    for (Operation &op : body) {
+      if (!dependsOnlyOnWeights(&op, inPrepare))
+        continue;
+      IRMapping scratch;
+      if (auto kernel = dyn_cast<KernelOp>(op))
+        for (Value input : kernel.getInputs())
+          scratch.map(input, inPrepare.lookup(input));
+      if (Operation *twin = findOrAdd(op.clone(scratch), mayAdd)) {
+        inPrepare.map(op.getResults(), twin->getResults());
+        hoisted.push_back(&op);
+      }
+    }
+    for (Operation *op : llvm::reverse(hoisted)) {
+      if (!isa<KernelOp>(op))
+        continue;
+      graph::GraphBuilder builder(op->getLoc(), &body, body.begin());
+      for (Value result : op->getResults())
+        if (!result.use_empty())
+          result.replaceAllUsesWith(builder.read(keep(inPrepare.lookup(result))));
+      op->erase();
+    }
+  }
+
+private:
+  bool dependsOnlyOnWeights(Operation *op, const IRMapping &inPrepare) {
+    if (auto read = dyn_cast<graph::ReadOp>(op)) {
+      Role role = symbols.lookup<graph::VariableOp>(read.getVariable()).getRole();
+      return role == Role::Parameter || role == Role::Frozen;
+    }
+    auto kernel = dyn_cast<KernelOp>(op);
+    if (!kernel)
+      return isa<graph::ConstantOp>(op);
+    // A result that dwarfs its inputs is cheaper to make than to keep.
+    constexpr int64_t maxGrowth = 16;
+    int64_t allowed = 0;
+    for (Value input : kernel.getInputs()) {
+      if (!inPrepare.contains(input))
+        return false;
+      allowed += maxGrowth * getTensorType(input).getNumElements();
+    }
+    return llvm::all_of(op->getResults(),
+                        [&](Value result) {
+                          return getTensorType(result).getNumElements() <=
+                                 allowed;
+                        }) &&
+           llvm::none_of(op->getUsers(), llvm::IsaPred<graph::WriteOp>);
+  }
+
+  /// Takes ownership of `op`, and returns its equal in `prepare`, if any.
+  Operation *findOrAdd(Operation *op, bool mayAdd) {
+    auto kernel = dyn_cast<KernelOp>(op);
+    const void *key = kernel ? kernel.getInputs().front().getAsOpaquePointer()
+                             : op->getAttrDictionary().getAsOpaquePointer();
+    SmallVector<Operation *> &candidates = prepared[key];
+    auto *equal = llvm::find_if(
+        candidates, [&](Operation *other) { return areEqual(op, other); });
+    if (equal != candidates.end() || !mayAdd) {
+      op->erase();
+      return equal != candidates.end() ? *equal : nullptr;
+    }
+    OpBuilder::atBlockTerminator(&prepare).insert(op);
+    return candidates.emplace_back(op);
+  }
+
+  /// The variable in which `prepare` leaves `value`.
+  graph::VariableOp keep(Value value) {
+    graph::VariableOp &variable = variables[value];
+    if (!variable) {
+      variable = graph::declareVariable(
+          symbols, Role::Derived,
+          ("derived." + Twine(variables.size() - 1)).str(), getTensorType(value));
+      graph::GraphBuilder(value.getLoc(), prepare.getTerminator())
+          .write(variable, value);
+    }
+    return variable;
+  }
+
+  SymbolTable symbols;
+  Block &prepare;
+  /// The ops of `prepare`, by something that equal ops share.
+  DenseMap<const void *, SmallVector<Operation *>> prepared;
+  DenseMap<Value, graph::VariableOp> variables;
+};
+
+struct HoistWeightWork : impl::HoistWeightWorkPassBase<HoistWeightWork> {
+  void runOnOperation() override {
+    Hoister hoister(getOperation());
+    for (StringRef entry : {entries::grad, entries::eval, entries::predict})
+      if (getOperation().lookupSymbol(entry))
+        hoister.hoistFrom(entry, /*mayAdd=*/entry == entries::grad);
+  }
+};
+
+} // namespace
+} // namespace xtc

@@ -1,0 +1,65 @@
+#include "compiler/memory/Passes.h"
+
+namespace xtc {
+
+#define GEN_PASS_DEF_PLACEBARRIERSPASS
+#include "compiler/memory/Passes.h.inc"
+
+namespace {
+
+struct Touch {
+  plan::Arena arena;
+  int64_t begin, end;
+  bool writes;
+
+  bool conflictsWith(const Touch &other) const {
+    return (writes || other.writes) && arena == other.arena &&
+           begin < other.end && other.begin < end;
+  }
+};
+
+/// The shared memory that a launch, or all of a group of slices, touches.
+SmallVector<Touch> getTouches(Operation *command, SymbolTable &symbols) {
+  auto slices = dyn_cast<plan::SlicesOp>(command);
+  int64_t lastSlice = slices ? slices.getCount() - 1 : 0;
+  SmallVector<Touch> touches;
+  command->walk([&](plan::LaunchOp launch) {
+    auto kernel = symbols.lookup<plan::KernelOp>(launch.getKernel());
+    for (auto [buffer, address] :
+         llvm::zip(kernel.getBuffers(),
+                   launch.getBuffers().getAsRange<plan::AddressAttr>())) {
+      if (address.getArena() == plan::Arena::Thread)
+        continue;
+      int64_t bytes = lastSlice * address.getStep() +
+                      kernel::getStorageBytes(getTensorType(buffer));
+      touches.push_back({address.getArena(), address.getOffset(),
+                         address.getOffset() + bytes, isa<OpResult>(buffer)});
+    }
+  });
+  return touches;
+}
+
+struct PlaceBarriers : impl::PlaceBarriersPassBase<PlaceBarriers> {
+  void runOnOperation() override {
+    SymbolTable symbols(getOperation());
+    for (auto entry : getOperation().getOps<plan::EntryOp>()) {
+      SmallVector<Touch> pending;
+      for (Operation &command : entry.getBody().front()) {
+        SmallVector<Touch> touches = getTouches(&command, symbols);
+        if (llvm::any_of(touches, [&](const Touch &touch) {
+              return llvm::any_of(pending, [&](const Touch &earlier) {
+                return touch.conflictsWith(earlier);
+              });
+            })) {
+          OpBuilder builder(&command);
+          plan::BarrierOp::create(builder, command.getLoc());
+          pending.clear();
+        }
+        llvm::append_range(pending, touches);
+      }
+    }
+  }
+};
+
+} // namespace
+} // namespace xtc

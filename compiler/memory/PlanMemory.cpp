@@ -1,0 +1,172 @@
+#include "compiler/memory/Packing.h"
+#include "compiler/memory/Passes.h"
+#include "runtime/formats/KernelAbi.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/MapVector.h"
+
+#include <map>
+
+namespace xtc {
+
+#define GEN_PASS_DEF_PLANMEMORYPASS
+#include "compiler/memory/Passes.h.inc"
+
+using graph::Role;
+using plan::AddressAttr;
+using plan::Arena;
+
+namespace {
+
+int64_t getBytes(Value tensor) {
+  return kernel::getStorageBytes(getTensorType(tensor));
+}
+
+class Planner {
+public:
+  explicit Planner(ModuleOp module)
+      : module(module),
+        builder(OpBuilder::atBlockEnd(module.getBody())) {}
+
+  void run() {
+    placeVariables();
+    for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
+      planEntry(function);
+    // A vector load may run past the end of its tensor, but not of its arena.
+    for (auto [arena, bytes] : sizes)
+      plan::ArenaOp::create(builder, module.getLoc(), arena,
+                            llvm::alignTo(bytes + XT_ALIGNMENT, XT_ALIGNMENT));
+  }
+
+private:
+  AddressAttr getAddress(Arena arena, int64_t offset) {
+    return AddressAttr::get(module.getContext(), arena, offset, 0);
+  }
+
+  AddressAttr append(Arena arena, int64_t bytes) {
+    int64_t offset = llvm::alignTo(sizes[arena], XT_ALIGNMENT);
+    sizes[arena] = offset + bytes;
+    return getAddress(arena, offset);
+  }
+
+  void placeVariables() {
+    auto variables = llvm::to_vector(module.getOps<graph::VariableOp>());
+    // Statistics follow the gradients, so that one collective sums both.
+    auto rank = [](graph::VariableOp variable) {
+      bool isStatistic = variable.getRole() == Role::Statistic;
+      return std::pair(isStatistic ? Role::Gradient : variable.getRole(),
+                       isStatistic);
+    };
+    llvm::stable_sort(variables,
+                      [&](auto a, auto b) { return rank(a) < rank(b); });
+    for (graph::VariableOp variable : variables) {
+      if (variable.getRole() == Role::Carried)
+        continue;
+      AddressAttr address = append(
+          Arena::State, kernel::getStorageBytes(variable.getTensorType()));
+      auto symbol = FlatSymbolRefAttr::get(variable);
+      homes[symbol] = address;
+      plan::PlaceOp::create(builder, variable.getLoc(), symbol.getValue(),
+                            address.getOffset());
+    }
+  }
+
+  AddressAttr placeConstant(graph::ConstantOp constant) {
+    AddressAttr &address = homes[constant.getValue()];
+    if (!address) {
+      address = append(Arena::Constant, getBytes(constant));
+      plan::DataOp::create(builder, constant.getLoc(), constant.getValue(),
+                           address.getOffset());
+    }
+    return address;
+  }
+
+  DenseMap<Value, AddressAttr> placeValues(Block &body) {
+    DenseMap<Value, AddressAttr> addresses;
+    for (Operation &op : body) {
+      if (auto read = dyn_cast<graph::ReadOp>(op))
+        addresses[read] = homes[read.getVariableAttr()];
+      else if (auto write = dyn_cast<graph::WriteOp>(op))
+        addresses[write.getValue()] = homes[write.getVariableAttr()];
+      else if (isa<graph::ConstantOp>(op) && !op.use_empty())
+        addresses[op.getResult(0)] = placeConstant(cast<graph::ConstantOp>(op));
+    }
+
+    llvm::MapVector<Value, Lifetime> lifetimes;
+    int64_t time = 0;
+    for (kernel::KernelOp kernel : kernel::getKernels(body)) {
+      ++time;
+      for (Value input : kernel.getInputs())
+        if (!addresses.contains(input))
+          lifetimes[input].last = time;
+      for (Value result : kernel->getResults())
+        if (!addresses.contains(result))
+          lifetimes[result] = {getBytes(result), time, time};
+    }
+    int64_t bytes = packBuffers(llvm::to_vector(
+        llvm::make_pointer_range(llvm::make_second_range(lifetimes))));
+    sizes[Arena::Scratch] = std::max(sizes[Arena::Scratch], bytes);
+    for (auto &[value, lifetime] : lifetimes)
+      addresses[value] = getAddress(Arena::Scratch, lifetime.offset);
+    return addresses;
+  }
+
+  StringRef outline(kernel::KernelOp nest) {
+    OpBuilder detached(module.getContext());
+    auto outlined = plan::KernelOp::create(detached, nest.getLoc(), "");
+    Block &body = outlined.getBody().emplaceBlock();
+    IRMapping arguments;
+    for (Value input : nest.getInputs())
+      arguments.map(input, body.addArgument(input.getType(), nest.getLoc()));
+    body.push_back(nest->clone(arguments));
+
+    std::string text;
+    llvm::raw_string_ostream stream(text);
+    outlined->print(stream, OpPrintingFlags().useLocalScope().assumeVerified());
+    auto [known, isNew] = kernels.try_emplace(text, outlined);
+    if (!isNew) {
+      outlined.erase();
+      return known->second.getSymName();
+    }
+    outlined.setSymName(
+        (kernel::getOperationName(nest.getLoc()) + "_" + Twine(kernels.size() - 1))
+            .str());
+    builder.insert(outlined);
+    return outlined.getSymName();
+  }
+
+  void planEntry(func::FuncOp function) {
+    DenseMap<Value, AddressAttr> addresses = placeValues(function.front());
+    Region commands;
+    OpBuilder launches(module.getContext());
+    launches.setInsertionPointToEnd(&commands.emplaceBlock());
+    for (kernel::KernelOp nest : kernel::getKernels(function.front())) {
+      SmallVector<Attribute> buffers;
+      for (Value input : nest.getInputs())
+        buffers.push_back(addresses[input]);
+      for (Value result : nest->getResults())
+        buffers.push_back(addresses[result]);
+      plan::LaunchOp::create(launches, nest.getLoc(), outline(nest),
+                             builder.getArrayAttr(buffers));
+    }
+    plan::EntryOp::create(builder, function.getLoc(), function.getName())
+        .getBody()
+        .takeBody(commands);
+    function.erase();
+  }
+
+  ModuleOp module;
+  OpBuilder builder;
+  std::map<Arena, int64_t> sizes{
+      {Arena::State, 0}, {Arena::Scratch, 0}, {Arena::Constant, 0}};
+  /// The addresses of variables' symbols and of constants' values.
+  DenseMap<Attribute, AddressAttr> homes;
+  llvm::StringMap<plan::KernelOp> kernels;
+};
+
+struct PlanMemory : impl::PlanMemoryPassBase<PlanMemory> {
+  void runOnOperation() override { Planner(getOperation()).run(); }
+};
+
+} // namespace
+} // namespace xtc

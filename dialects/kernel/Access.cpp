@@ -1,0 +1,193 @@
+#include "dialects/kernel/Access.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace xtc;
+using namespace xtc::kernel;
+
+/// Calls `addTerm` with each loop or constant of `index`, and its factor.
+static bool forEachTerm(AffineExpr index, int64_t factor,
+                        function_ref<void(AffineExpr, int64_t)> addTerm) {
+  auto binary = dyn_cast<AffineBinaryOpExpr>(index);
+  if (!binary) {
+    addTerm(index, factor);
+    return true;
+  }
+  if (index.getKind() == AffineExprKind::Add)
+    return forEachTerm(binary.getLHS(), factor, addTerm) &&
+           forEachTerm(binary.getRHS(), factor, addTerm);
+  auto constant = dyn_cast<AffineConstantExpr>(binary.getRHS());
+  return index.getKind() == AffineExprKind::Mul && constant &&
+         forEachTerm(binary.getLHS(), factor * constant.getValue(), addTerm);
+}
+
+/// Fills `coefficients`, parallel loops first, and returns the offset.
+static int64_t flatten(AffineExpr index, size_t numParallel,
+                       MutableArrayRef<int64_t> coefficients) {
+  int64_t offset = 0;
+  forEachTerm(index, 1, [&](AffineExpr term, int64_t factor) {
+    if (auto loop = dyn_cast<AffineDimExpr>(term))
+      coefficients[loop.getPosition()] += factor;
+    else if (auto reduction = dyn_cast<AffineSymbolExpr>(term))
+      coefficients[numParallel + reduction.getPosition()] += factor;
+    else
+      offset += factor * cast<AffineConstantExpr>(term).getValue();
+  });
+  return offset;
+}
+
+static AffineMap inferMap(MLIRContext *context, ArrayRef<AffineExpr> indices) {
+  return AffineMap::inferFromExprList(ArrayRef(&indices, 1), context).front();
+}
+
+bool kernel::isLinear(AffineExpr index) {
+  return forEachTerm(index, 1, [](AffineExpr, int64_t) {});
+}
+
+AffineMap kernel::makeIndexMap(MLIRContext *context,
+                               ArrayRef<AffineExpr> indices) {
+  AffineMap given = inferMap(context, indices);
+  unsigned numParallel = given.getNumDims();
+  Indices normal;
+  for (AffineExpr index : indices) {
+    SmallVector<int64_t> coefficients(given.getNumInputs());
+    int64_t offset = flatten(index, numParallel, coefficients);
+    AffineExpr sum = getAffineConstantExpr(0, context);
+    for (auto [loop, coefficient] : llvm::enumerate(coefficients))
+      sum = sum + (loop < numParallel
+                       ? getAffineDimExpr(loop, context)
+                       : getAffineSymbolExpr(loop - numParallel, context)) *
+                      coefficient;
+    normal.push_back(sum + offset);
+  }
+  return inferMap(context, normal);
+}
+
+void kernel::substituteLoops(Operation *op, ArrayRef<AffineExpr> loops,
+                             ArrayRef<AffineExpr> reductions) {
+  auto substitute = [&](auto indexed) {
+    indexed.setIndices(makeIndexMap(
+        op->getContext(),
+        llvm::map_to_vector(
+            indexed.getIndices().getResults(), [&](AffineExpr index) {
+              return index.replaceDimsAndSymbols(loops, reductions);
+            })));
+  };
+  llvm::TypeSwitch<Operation *>(op).Case<LoadOp, StoreOp, IndexOp>(substitute);
+}
+
+LinearIndex::LinearIndex(AffineExpr index, KernelOp kernel) {
+  SmallVector<int64_t> extents = kernel.getExtents();
+  coefficients.resize(extents.size());
+  min = max = offset = flatten(index, kernel.getLoops().size(), coefficients);
+  for (auto [coefficient, extent] : llvm::zip(coefficients, extents))
+    (coefficient < 0 ? min : max) += coefficient * (extent - 1);
+}
+
+std::optional<int64_t> LinearIndex::getSoleLoop() const {
+  const int64_t *one = llvm::find(coefficients, 1);
+  if (offset != 0 || one == coefficients.end() ||
+      llvm::count(coefficients, 0) + 1 != int64_t(coefficients.size()))
+    return std::nullopt;
+  return one - coefficients.begin();
+}
+
+Access::Access(Operation *op) : op(op) {
+  llvm::TypeSwitch<Operation *>(op).Case<LoadOp, StoreOp>([&](auto access) {
+    tensor = access.getTensor();
+    map = access.getIndices();
+  });
+  for (AffineExpr index : map.getResults())
+    indices.emplace_back(index, cast<KernelOp>(op->getParentOp()));
+}
+
+bool Access::uses(int64_t loop) const {
+  return llvm::any_of(indices, [&](const LinearIndex &index) {
+    return index.coefficients[loop] != 0;
+  });
+}
+
+bool Access::isBounded(int64_t axis) const {
+  return indices[axis].min < 0 || indices[axis].max >= getShape(tensor)[axis];
+}
+
+bool Access::isBounded() const {
+  return llvm::any_of(llvm::seq(getRank(tensor)),
+                      [&](int64_t axis) { return isBounded(axis); });
+}
+
+bool Access::isBoundedAlong(int64_t loop) const {
+  return llvm::any_of(llvm::seq(getRank(tensor)), [&](int64_t axis) {
+    return indices[axis].coefficients[loop] != 0 && isBounded(axis);
+  });
+}
+
+std::optional<int64_t> Access::getAxisAlong(int64_t loop) const {
+  std::optional<int64_t> found;
+  for (auto [axis, index] : llvm::enumerate(indices)) {
+    if (index.coefficients[loop] == 0)
+      continue;
+    if (found || index.coefficients[loop] != 1)
+      return std::nullopt;
+    found = axis;
+  }
+  return found;
+}
+
+int64_t Access::getStride(int64_t loop) const {
+  int64_t stride = 0;
+  for (auto [axis, index] : llvm::enumerate(indices))
+    stride +=
+        index.coefficients[loop] * getLayout(getType()).getStrides()[axis];
+  return stride;
+}
+
+bool Access::isContiguous(int64_t loop, int64_t lanes) const {
+  if (getStride(loop) != 1)
+    return false;
+  if (countPanels(getType()) == 1)
+    return true;
+  // A vector must not straddle two panels.
+  LayoutAttr layout = getLayout(getType());
+  const LinearIndex &index = indices[layout.getAxis()];
+  return getAxisAlong(loop) == layout.getAxis() &&
+         layout.getWidth() % lanes == 0 && index.offset % lanes == 0 &&
+         llvm::count_if(index.coefficients, [&](int64_t coefficient) {
+           return coefficient % lanes != 0;
+         }) <= 1;
+}
+
+std::optional<SmallVector<int64_t>> Access::getAxesOfLoops() const {
+  ArrayRef<int64_t> loops = cast<KernelOp>(op->getParentOp()).getLoops();
+  SmallVector<int64_t> axes(loops.size(), -1);
+  for (auto [axis, index, extent] :
+       llvm::enumerate(indices, getShape(tensor))) {
+    if (index.min != 0 || index.max != extent - 1)
+      return std::nullopt;
+    if (extent == 1)
+      continue;
+    std::optional<int64_t> loop = index.getSoleLoop();
+    if (!loop || *loop >= int64_t(loops.size()) || axes[*loop] != -1)
+      return std::nullopt;
+    axes[*loop] = axis;
+  }
+  if (llvm::is_contained(axes, -1))
+    return std::nullopt;
+  return axes;
+}
+
+SmallVector<Access, 4> kernel::getAccesses(KernelOp kernel) {
+  SmallVector<Access, 4> accesses;
+  kernel->walk([&](Operation *op) {
+    if (isa<LoadOp, StoreOp>(op))
+      accesses.emplace_back(op);
+  });
+  return accesses;
+}
+
+SmallVector<StoreOp> kernel::getStores(Value result) {
+  Region &epilogue = result.getDefiningOp<KernelOp>().getEpilogue();
+  return llvm::filter_to_vector(epilogue.getOps<StoreOp>(), [&](StoreOp store) {
+    return store.getTensor() == result;
+  });
+}

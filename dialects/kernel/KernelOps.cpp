@@ -1,0 +1,133 @@
+// Verifiers and queries of the kernel ops.
+
+#include "dialects/kernel/Access.h"
+
+#include "llvm/ADT/SetVector.h"
+
+using namespace xtc;
+using namespace xtc::kernel;
+
+SmallVector<int64_t> KernelOp::getExtents() {
+  SmallVector<int64_t> extents(getLoops());
+  llvm::append_range(extents, getReductions());
+  return extents;
+}
+
+int64_t KernelOp::countRuns(Operation *op) {
+  return llvm::product_of(getLoops()) *
+         (op->getParentRegion() == &getInner()
+              ? llvm::product_of(getReductions())
+              : 1);
+}
+
+SmallVector<Value> KernelOp::getInputs() {
+  SetVector<Value> inputs;
+  getOperation()->walk([&](LoadOp load) { inputs.insert(load.getTensor()); });
+  return inputs.takeVector();
+}
+
+static LogicalResult verifyNest(KernelOp kernel, TypeRange accumulators) {
+  SmallVector<int64_t> extents = kernel.getExtents();
+  if (llvm::any_of(extents, [](int64_t extent) { return extent < 2; }))
+    return kernel.emitOpError("has a loop of extent under 2");
+  if (kernel.getVectorLoop() && *kernel.getVectorLoop() >= extents.size())
+    return kernel.emitOpError("has no such vector loop");
+  if (kernel.getReductions().empty() != kernel.getInner().empty())
+    return kernel.emitOpError("needs both reductions and their region");
+  if (kernel.getEpilogue().getArgumentTypes() != accumulators)
+    return kernel.emitOpError("epilogue must take the accumulators");
+  for (OpResult result : kernel->getResults()) {
+    if (getStores(result).empty())
+      return kernel.emitOpError("never stores result ")
+             << result.getResultNumber();
+    if (getRank(result) > 0 &&
+        getLayout(getTensorType(result)).getStrides().size() != getRank(result))
+      return kernel.emitOpError("has a layout of another rank");
+  }
+  return success();
+}
+
+static YieldOp getYield(Region &inner) {
+  if (inner.empty() || inner.front().empty())
+    return {};
+  return dyn_cast<YieldOp>(inner.front().back());
+}
+
+LogicalResult MapOp::verifyRegions() {
+  SmallVector<Type> accumulators;
+  if (getInitial())
+    for (Attribute initial : *getInitial()) {
+      auto typed = dyn_cast<TypedAttr>(initial);
+      accumulators.push_back(typed ? typed.getType() : Type());
+    }
+  if (!getInner().empty()) {
+    YieldOp yield = getYield(getInner());
+    if (!yield || yield.getValues().getTypes() != TypeRange(accumulators) ||
+        getInner().getArgumentTypes() != TypeRange(accumulators))
+      return emitOpError("fold must take and yield the accumulators");
+  }
+  return verifyNest(*this, accumulators);
+}
+
+Operation *MapOp::getCombiner() {
+  if (getInner().empty() || getInner().getNumArguments() != 1)
+    return nullptr;
+  Value accumulator = getInner().getArgument(0);
+  Operation *combiner = getYield(getInner()).getValues()[0].getDefiningOp();
+  if (!isa_and_nonnull<arith::AddFOp, arith::AddIOp, arith::MaximumFOp,
+                       arith::MinimumFOp, arith::MaxSIOp, arith::MinSIOp>(
+          combiner))
+    return nullptr;
+  return accumulator.hasOneUse() && combiner->getOperand(0) == accumulator
+             ? combiner
+             : nullptr;
+}
+
+std::array<LoadOp, 2> ContractOp::getFactors() {
+  ValueRange factors = getYield(getInner()).getValues();
+  return {factors[0].getDefiningOp<LoadOp>(),
+          factors[1].getDefiningOp<LoadOp>()};
+}
+
+LogicalResult ContractOp::verifyRegions() {
+  YieldOp yield = getYield(getInner());
+  if (!yield || yield.getValues().size() != 2)
+    return emitOpError("must yield two factors");
+  Type element = yield.getValues()[0].getType();
+  for (LoadOp factor : getFactors())
+    if (!factor || factor.getFill() || factor.getType() != element ||
+        !isa<FloatType>(element))
+      return emitOpError("factors must be loads of one float type, with no fill");
+  return verifyNest(*this, element);
+}
+
+static LogicalResult verifyIndices(Operation *op, AffineMap map, int64_t rank) {
+  auto kernel = cast<KernelOp>(op->getParentOp());
+  bool isInner = op->getParentRegion() == &kernel.getInner();
+  if (map.getNumResults() != rank)
+    return op->emitOpError("needs ") << rank << " indices";
+  if (map.getNumDims() > kernel.getLoops().size() ||
+      map.getNumSymbols() > (isInner ? kernel.getReductions().size() : 0))
+    return op->emitOpError("uses a loop that is not around it");
+  return success();
+}
+
+LogicalResult LoadOp::verify() {
+  if (getFill() && getFill()->getType() != getType())
+    return emitOpError("has a fill of another type");
+  return verifyIndices(*this, getIndices(), getRank(getTensor()));
+}
+
+LogicalResult StoreOp::verify() {
+  auto kernel = cast<KernelOp>((*this)->getParentOp());
+  if ((*this)->getParentRegion() != &kernel.getEpilogue())
+    return emitOpError("belongs in the epilogue");
+  if (getTarget() >= kernel->getNumResults() ||
+      getElementType(getTensor()) != getValue().getType())
+    return emitOpError("needs a result with its value's type");
+  return verifyIndices(*this, getIndices(), getRank(getTensor()));
+}
+
+LogicalResult IndexOp::verify() {
+  return verifyIndices(*this, getIndices(), 1);
+}

@@ -1,0 +1,41 @@
+// The kernel dialect. KernelOps.td specifies it.
+
+#ifndef XTC_DIALECTS_KERNEL_KERNELOPS_H
+#define XTC_DIALECTS_KERNEL_KERNELOPS_H
+
+#include "dialects/graph/GraphOps.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include "dialects/kernel/KernelDialect.h.inc"
+#include "dialects/kernel/KernelInterfaces.h.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dialects/kernel/KernelAttrs.h.inc"
+#define GET_OP_CLASSES
+#include "dialects/kernel/KernelOps.h.inc"
+
+namespace xtc::kernel {
+
+/// The layout of a type of rank 1 or more, also where it has no encoding.
+LayoutAttr getLayout(RankedTensorType type);
+RankedTensorType withLayout(RankedTensorType type, LayoutAttr layout);
+int64_t countPanels(RankedTensorType type);
+
+/// The bytes of one element in memory; a boolean takes one.
+int64_t getElementBytes(Type element);
+/// The bytes of a tensor with its padding.
+int64_t getStorageBytes(RankedTensorType type);
+
+/// Adds to a layer's location what a kernel does for it. Profiles show both.
+Location describeOperation(Location layer, StringRef operation);
+StringRef getOperationName(Location loc);
+
+/// The kernels of a function's body, in order.
+inline SmallVector<KernelOp> getKernels(Block &body) {
+  return llvm::to_vector(body.getOps<KernelOp>());
+}
+
+} // namespace xtc::kernel
+
+#endif

@@ -1,0 +1,180 @@
+#ifndef XTC_KERNEL_OPS
+#define XTC_KERNEL_OPS
+
+include "dialects/kernel/KernelInterfaces.td"
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/BuiltinAttributeInterfaces.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Kernel_Dialect : Dialect {
+  let name = "kernel";
+  let cppNamespace = "::xtc::kernel";
+  let summary = "Fused loop nests over tensors that have layouts";
+  let description = [{
+    A kernel is scalar `arith` and `math` code between loads and stores. Every
+    index is linear in the parallel loops `d0, d1, ...` and the reduction loops
+    `s0, s1, ...`, and may fall outside its tensor. That is enough for padding,
+    strides and their transposes, and keeps every access analysable.
+
+    No loop has extent 1. A kernel stores each element of each result once.
+  }];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::math::MathDialect"];
+  let useDefaultAttributePrinterParser = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Attributes
+//===----------------------------------------------------------------------===//
+
+class Kernel_Attr<string name, string keyword> : AttrDef<Kernel_Dialect, name> {
+  let mnemonic = keyword;
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Kernel_LayoutAttr : Kernel_Attr<"Layout", "layout"> {
+  let summary = "Where a tensor's elements lie; a tensor type's encoding";
+  let description = [{
+    `axis` has stride 1, and is cut into panels of `width` indices that are
+    `panel` elements apart. A width past the extent is padding, which kernels
+    may overwrite with zeros. A tensor without a layout is dense and row-major.
+  }];
+  let parameters = (ins "::mlir::DenseI64ArrayAttr":$strides, "int64_t":$axis,
+                        "int64_t":$width, "int64_t":$panel);
+  let genVerifyDecl = 1;
+}
+
+def Kernel_SweepAttr : Kernel_Attr<"Sweep", "sweep"> {
+  let summary = "The schedule of a map";
+  let description = [{
+    Loops nest as in `order`, where the vector loop is the last of its kind. It
+    takes `unroll` vectors at a time. It is cut into blocks of `block` indices,
+    whose loop is the first of its kind. The first `shared` levels are divided
+    among the threads. If `transposed` is not -1, that loop takes a vector's
+    worth of steps at a time, and loads along it are transposed in registers.
+  }];
+  let parameters = (ins "::mlir::DenseI64ArrayAttr":$order, "int64_t":$block,
+                        "int64_t":$unroll, "int64_t":$shared,
+                        "int64_t":$transposed);
+}
+
+def Kernel_TilingAttr : Kernel_Attr<"Tiling", "tiling"> {
+  let summary = "The schedule of a contraction";
+  let description = [{
+    The register tile has `height` rows of `vectors` vectors. Its rows are
+    consecutive points of the loops `rows`. A strip is one tile's rows at one
+    point of the other parallel loops; strips run as in `order`, where -1 stands
+    for the rows. Threads divide the strips of all blocks of `columns` columns.
+
+    Reduction loops nest as in `reductions`, and are cut into `chunks` of the
+    given sizes so that the vector operand stays in cache. A thread takes `run`
+    strips through each chunk, and keeps their sums in its scratch.
+  }];
+  let parameters = (ins "int64_t":$height, "int64_t":$vectors,
+                        "::mlir::DenseI64ArrayAttr":$rows,
+                        "::mlir::DenseI64ArrayAttr":$order, "int64_t":$columns,
+                        "::mlir::DenseI64ArrayAttr":$reductions,
+                        "::mlir::DenseI64ArrayAttr":$chunks, "int64_t":$run);
+}
+
+//===----------------------------------------------------------------------===//
+// Kernels
+//===----------------------------------------------------------------------===//
+
+class Kernel_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Kernel_Dialect, mnemonic, traits>;
+
+class Kernel_NestOp<string mnemonic>
+    : Kernel_Op<mnemonic, [Kernel_KernelOp, Pure, NoTerminator]> {
+  let results = (outs Variadic<AnyStaticShapeTensor>:$results);
+  let regions = (region MaxSizedRegion<1>:$inner, SizedRegion<1>:$epilogue);
+  let hasRegionVerifier = 1;
+}
+
+def Kernel_MapOp : Kernel_NestOp<"map"> {
+  let summary = "Scalar code at each point, after a fold over the reductions";
+  let description = [{
+    The inner region takes the accumulators, which start as `initial`, and
+    yields their next values. A map without reductions has no inner region.
+  }];
+  let arguments = (ins
+    DenseI64ArrayAttr:$loops,
+    DefaultValuedAttr<DenseI64ArrayAttr, "{}">:$reductions,
+    OptionalAttr<ArrayAttr>:$initial, OptionalAttr<I64Attr>:$vector_loop,
+    OptionalAttr<Kernel_SweepAttr>:$schedule);
+  let assemblyFormat = [{
+    $loops (`over` $reductions `from` $initial $inner^ `then`)? $epilogue
+    attr-dict `:` type($results)
+  }];
+  let extraClassDeclaration = [{
+    /// The add, maximum or minimum that is all the fold does to its only
+    /// accumulator, and so lets it be reordered; else null.
+    mlir::Operation *getCombiner();
+  }];
+}
+
+def Kernel_ContractOp : Kernel_NestOp<"contract"> {
+  let summary = "A sum of products at each point, and then the epilogue";
+  let description = "The inner region loads the two factors and yields them.";
+  let arguments = (ins
+    DenseI64ArrayAttr:$loops, DenseI64ArrayAttr:$reductions,
+    OptionalAttr<I64Attr>:$vector_loop,
+    OptionalAttr<Kernel_TilingAttr>:$schedule);
+  let assemblyFormat = [{
+    $loops `over` $reductions $inner `then` $epilogue attr-dict
+    `:` type($results)
+  }];
+  let extraClassDeclaration = [{
+    std::array<LoadOp, 2> getFactors();
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Inside kernels
+//===----------------------------------------------------------------------===//
+
+class Kernel_BodyOp<string mnemonic, list<Trait> traits = []>
+    : Kernel_Op<mnemonic, traits # [ParentOneOf<["MapOp", "ContractOp"]>]>;
+
+def Kernel_LoadOp : Kernel_BodyOp<"load", [Pure,
+    TypesMatchWith<"result is an element", "tensor", "result",
+                   "::mlir::cast<::mlir::ShapedType>($_self).getElementType()">]> {
+  let summary = "An element; outside the tensor, `fill` or else 0";
+  let arguments = (ins AnyStaticShapeTensor:$tensor, AffineMapAttr:$indices,
+                       OptionalAttr<TypedAttrInterface>:$fill);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = [{
+    $tensor `` custom<Indices>($indices) attr-dict `:` type($tensor)
+  }];
+  let hasVerifier = 1;
+}
+
+def Kernel_StoreOp : Kernel_BodyOp<"store"> {
+  let summary = "Sets an element of result `target`; outside it, does nothing";
+  let arguments = (ins AnyType:$value, I64Attr:$target, AffineMapAttr:$indices);
+  let assemblyFormat = [{
+    $value `to` $target `` custom<Indices>($indices) attr-dict `:` type($value)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    mlir::Value getTensor() {
+      return (*this)->getParentOp()->getResult(getTarget());
+    }
+  }];
+}
+
+def Kernel_IndexOp : Kernel_BodyOp<"index", [Pure]> {
+  let summary = "The value of one index";
+  let arguments = (ins AffineMapAttr:$indices);
+  let results = (outs I32:$result);
+  let assemblyFormat = "custom<Indices>($indices) attr-dict";
+  let hasVerifier = 1;
+}
+
+def Kernel_YieldOp : Kernel_BodyOp<"yield", [Terminator]> {
+  let arguments = (ins Variadic<AnyType>:$values);
+  let assemblyFormat = "$values attr-dict `:` type($values)";
+}
+
+#endif

@@ -1,0 +1,2 @@
+xtc_dialect(Plan)
+xtc_library(xtcPlan PlanOps.cpp LINK xtcKernel)

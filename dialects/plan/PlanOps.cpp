@@ -1,0 +1,55 @@
+// The plan dialect's registration and verifiers.
+
+#include "dialects/plan/PlanOps.h"
+
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace xtc;
+using namespace xtc::plan;
+
+#include "dialects/plan/PlanDialect.cpp.inc"
+#include "dialects/plan/PlanEnums.cpp.inc"
+#define GET_ATTRDEF_CLASSES
+#include "dialects/plan/PlanAttrs.cpp.inc"
+#define GET_OP_CLASSES
+#include "dialects/plan/PlanOps.cpp.inc"
+
+void PlanDialect::initialize() {
+  addAttributes<
+#define GET_ATTRDEF_LIST
+#include "dialects/plan/PlanAttrs.cpp.inc"
+      >();
+  addOperations<
+#define GET_OP_LIST
+#include "dialects/plan/PlanOps.cpp.inc"
+      >();
+}
+
+SmallVector<Value> KernelOp::getBuffers() {
+  SmallVector<Value> buffers(getBody().getArguments());
+  llvm::append_range(buffers, getNest()->getResults());
+  return buffers;
+}
+
+LogicalResult KernelOp::verifyRegions() {
+  Block &block = getBody().front();
+  if (!llvm::hasSingleElement(block) || !isa<kernel::KernelOp>(block.front()))
+    return emitOpError("must hold exactly one kernel");
+  return success();
+}
+
+LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
+  auto kernel =
+      symbols.lookupNearestSymbolFrom<KernelOp>(*this, getKernelAttr());
+  if (!kernel)
+    return emitOpError("names no kernel");
+  if (kernel.getBuffers().size() != getBuffers().size())
+    return emitOpError("needs ") << kernel.getBuffers().size() << " addresses";
+  bool isSliced = isa<SlicesOp>((*this)->getParentOp());
+  for (auto address : getBuffers().getAsRange<AddressAttr>())
+    if (!isSliced && (address.getStep() || address.getArena() == Arena::Thread))
+      return emitOpError("has an address that only slices may use");
+  return success();
+}

@@ -1,0 +1,107 @@
+#ifndef XTC_PLAN_OPS
+#define XTC_PLAN_OPS
+
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/BuiltinAttributeInterfaces.td"
+include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpBase.td"
+include "mlir/IR/SymbolInterfaces.td"
+
+def Plan_Dialect : Dialect {
+  let name = "plan";
+  let cppNamespace = "::xtc::plan";
+  let summary = "What the runtime does: launches over fixed addresses";
+  let description = [{
+    The plan is the manifest's entries as IR. It has no values and no branches,
+    and all its memory is known: each address is an offset in an arena.
+  }];
+  let useDefaultAttributePrinterParser = 1;
+}
+
+// The arenas of manifest.proto, with the same numbers.
+def Plan_Arena : I32EnumAttr<"Arena", "arena", [
+    I32EnumAttrCase<"State", 0, "state">,
+    I32EnumAttrCase<"Scratch", 1, "scratch">,
+    I32EnumAttrCase<"Constant", 2, "constant">,
+    I32EnumAttrCase<"Thread", 3, "thread">]> {
+  let cppNamespace = "::xtc::plan";
+}
+
+def Plan_AddressAttr : AttrDef<Plan_Dialect, "Address"> {
+  let mnemonic = "at";
+  let summary = "Bytes into an arena; each further slice adds `step`";
+  let parameters = (ins EnumParameter<Plan_Arena>:$arena, "int64_t":$offset,
+                        DefaultValuedParameter<"int64_t", "0">:$step);
+  let assemblyFormat = "`<` $arena $offset (`step` $step^)? `>`";
+}
+
+class Plan_Op<string mnemonic, list<Trait> traits = []>
+    : Op<Plan_Dialect, mnemonic, traits>;
+
+def Plan_ArenaOp : Plan_Op<"arena", [HasParent<"::mlir::ModuleOp">]> {
+  let summary = "The size of an arena";
+  let arguments = (ins Plan_Arena:$arena, I64Attr:$bytes);
+  let assemblyFormat = "$arena $bytes attr-dict";
+}
+
+def Plan_PlaceOp : Plan_Op<"place", [HasParent<"::mlir::ModuleOp">]> {
+  let summary = "The offset of a variable in the state arena";
+  let arguments = (ins FlatSymbolRefAttr:$variable, I64Attr:$offset);
+  let assemblyFormat = "$variable `at` $offset attr-dict";
+}
+
+def Plan_DataOp : Plan_Op<"data", [HasParent<"::mlir::ModuleOp">]> {
+  let summary = "A part of the constant arena";
+  let arguments = (ins ElementsAttr:$value, I64Attr:$offset);
+  let assemblyFormat = "`at` $offset attr-dict $value";
+}
+
+def Plan_KernelOp : Plan_Op<"kernel",
+    [Symbol, IsolatedFromAbove, NoTerminator, HasParent<"::mlir::ModuleOp">]> {
+  let summary = "One op of the kernel dialect, as a function";
+  let description = [{
+    Its buffers are the region's arguments and then that op's results.
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "$sym_name attr-dict-with-keyword $body";
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    kernel::KernelOp getNest() {
+      return mlir::cast<kernel::KernelOp>(getBody().front().front());
+    }
+    llvm::SmallVector<mlir::Value> getBuffers();
+  }];
+}
+
+def Plan_EntryOp : Plan_Op<"entry",
+    [Symbol, NoTerminator, HasParent<"::mlir::ModuleOp">]> {
+  let summary = "An entry point, which every thread runs";
+  let arguments = (ins SymbolNameAttr:$sym_name);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "$sym_name attr-dict-with-keyword $body";
+}
+
+def Plan_LaunchOp : Plan_Op<"launch",
+    [DeclareOpInterfaceMethods<SymbolUserOpInterface>,
+     ParentOneOf<["EntryOp", "SlicesOp"]>]> {
+  let summary = "Runs the thread's share of a kernel";
+  let arguments = (ins
+    FlatSymbolRefAttr:$kernel,
+    TypedArrayAttrBase<Plan_AddressAttr, "addresses">:$buffers);
+  let assemblyFormat = "$kernel $buffers attr-dict";
+}
+
+def Plan_BarrierOp : Plan_Op<"barrier", [HasParent<"EntryOp">]> {
+  let summary = "Waits for all threads";
+  let assemblyFormat = "attr-dict";
+}
+
+def Plan_SlicesOp : Plan_Op<"slices", [NoTerminator, HasParent<"EntryOp">]> {
+  let summary = "Threads divide `count` slices, and run each one alone";
+  let arguments = (ins ConfinedAttr<I64Attr, [IntPositive]>:$count);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "$count attr-dict-with-keyword $body";
+}
+
+#endif
