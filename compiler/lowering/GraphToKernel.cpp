@@ -19,6 +19,8 @@ using kernel::KernelBuilder;
 
 namespace {
 
+using xtc::lower;
+
 /// Describes a map that computes each element of `like` from its indices.
 void defineElements(KernelBuilder &b, Value like,
                     function_ref<Value(const Indices &)> element) {

@@ -56,7 +56,7 @@ static YieldOp getYield(Region &inner) {
 LogicalResult MapOp::verifyRegions() {
   SmallVector<Type> accumulators;
   if (getInitial())
-    for (Attribute initial : *getInitial()) {
+    for (Attribute initial : getInitialAttr()) {
       auto typed = dyn_cast<TypedAttr>(initial);
       accumulators.push_back(typed ? typed.getType() : Type());
     }

@@ -1,3 +1,3 @@
 add_executable(xtc-opt Main.cpp)
-target_link_libraries(xtc-opt PUBLIC xtcGraph xtcTraining)
+target_link_libraries(xtc-opt PUBLIC xtcCpu xtcPipeline xtcTraining)
 xtc_use_mlir(xtc-opt)

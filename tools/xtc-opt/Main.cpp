@@ -3,9 +3,12 @@
 #include "compiler/autodiff/Passes.h"
 #include "compiler/simplify/Passes.h"
 #include "compiler/training/Passes.h"
-#include "dialects/graph/GraphOps.h"
+#include "compiler/fusion/Passes.h"
+#include "compiler/lowering/Passes.h"
+#include "compiler/memory/Passes.h"
+#include "compiler/pipeline/Pipeline.h"
+#include "targets/cpu/Passes.h"
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
 
@@ -13,12 +16,16 @@ using namespace xtc;
 
 int main(int argc, char **argv) {
   DialectRegistry registry;
-  registry.insert<func::FuncDialect, graph::GraphDialect>();
+  registerDialects(registry);
   registerCanonicalizerPass();
   registerCSEPass();
   registerAutodiffPasses();
   registerSimplifyPasses();
   registerTrainingPasses();
+  registerLoweringPasses();
+  registerFusionPasses();
+  registerMemoryPasses();
+  cpu::registerCpuPasses();
   return asMainReturnCode(
       MlirOptMain(argc, argv, "xtc's pass driver\n", registry));
 }

@@ -1,0 +1,214 @@
+#include "compiler/pipeline/Manifest.h"
+
+#include "dialects/plan/PlanOps.h"
+#include "runtime/formats/Error.h"
+#include "runtime/formats/KernelAbi.h"
+
+using namespace xtc;
+using graph::Role;
+using graph::VariableOp;
+
+namespace {
+
+SmallVector<VariableOp> getManifestVariables(ModuleOp module) {
+  return llvm::filter_to_vector(module.getOps<VariableOp>(), [](VariableOp variable) {
+    return variable.getRole() != Role::Derived && variable.getRole() != Role::Carried;
+  });
+}
+
+DType getDType(Type element) {
+  // Safetensors names a type by its kind and its bits.
+  std::string name = "BOOL";
+  if (!element.isInteger(1)) {
+    const char *kind = element.isBF16()              ? "BF"
+                       : isa<FloatType>(element)     ? "F"
+                       : element.isUnsignedInteger() ? "U"
+                                                     : "I";
+    name = kind + std::to_string(element.getIntOrFloatBitWidth());
+  }
+  std::optional<DType> type = parseDType(name);
+  if (!type)
+    throw Error("a tensor of type {} cannot be stored", name);
+  return *type;
+}
+
+proto::Tensor::Type getManifestType(Type element) {
+  if (isa<FloatType>(element))
+    return element.isF64() ? proto::Tensor::F64 : proto::Tensor::F32;
+  return element.isInteger(1) ? proto::Tensor::BOOL : proto::Tensor::I32;
+}
+
+std::string getBytes(ElementsAttr value) {
+  auto dense = cast<DenseElementsAttr>(value);
+  std::string bytes;
+  if (dense.getElementType().isInteger(1)) {
+    llvm::append_range(bytes, dense.getValues<bool>());
+    return bytes;
+  }
+  ArrayRef<char> raw = dense.getRawData();
+  for (int64_t copies = dense.isSplat() ? dense.size() : 1; copies > 0; --copies)
+    bytes.append(raw.data(), raw.size());
+  return bytes;
+}
+
+proto::Tensor describeTensor(VariableOp variable) {
+  proto::Tensor tensor;
+  RankedTensorType type = variable.getTensorType();
+  tensor.set_name(variable.getUserName().str());
+  tensor.set_role(proto::Tensor::Role(variable.getRole()));
+  tensor.set_type(getManifestType(type.getElementType()));
+  tensor.mutable_shape()->Add(type.getShape().begin(), type.getShape().end());
+  if (ArrayAttr aliases = variable.getAliasesAttr())
+    for (StringRef alias : aliases.getAsValueRange<StringAttr>())
+      tensor.add_aliases(alias.str());
+  if (variable.getSampleAxis())
+    tensor.set_sample_axis(*variable.getSampleAxis());
+  if (variable.getIndexLimit())
+    tensor.set_index_limit(*variable.getIndexLimit());
+  if (variable.getIgnoreIndex())
+    tensor.set_ignore_index(*variable.getIgnoreIndex());
+  return tensor;
+}
+
+proto::Placement describePlacement(RankedTensorType type, int64_t offset) {
+  proto::Placement placement;
+  placement.set_offset(offset);
+  placement.set_bytes(kernel::getStorageBytes(type));
+  if (type.getRank() == 0)
+    return placement;
+  kernel::LayoutAttr layout = kernel::getLayout(type);
+  for (int64_t stride : layout.getStrides().asArrayRef())
+    placement.add_strides(stride);
+  if (kernel::countPanels(type) > 1) {
+    placement.set_panel_axis(layout.getAxis());
+    placement.set_panel_width(layout.getWidth());
+    placement.set_panel_stride(layout.getPanel());
+  }
+  return placement;
+}
+
+int64_t countFlops(kernel::KernelOp nest) {
+  int64_t flops = isa<kernel::ContractOp>(nest) ? 2 * llvm::product_of(nest.getExtents()) : 0;
+  nest->walk([&](Operation *op) {
+    if (op->getDialect() != nest->getDialect() && op->getNumOperands() > 0 &&
+        isa<FloatType>(op->getResult(0).getType()))
+      flops += nest.countRuns(op) * (isa<math::FmaOp>(op) ? 2 : 1);
+  });
+  return flops;
+}
+
+class PlanWriter {
+public:
+  PlanWriter(ModuleOp plan, Code code) : plan(plan), symbols(plan) {
+    kernelScratchBytes = llvm::alignTo(code.threadScratchBytes, XT_ALIGNMENT);
+    variant.set_thread_scratch_bytes(kernelScratchBytes);
+    variant.set_code(std::move(code.bytes));
+  }
+
+  proto::Variant write() {
+    for (auto kernel : plan.getOps<plan::KernelOp>()) {
+      kernelNumbers[kernel] = variant.kernel_symbols_size();
+      variant.add_kernel_symbols(kernel.getSymName().str());
+    }
+    writeMemory();
+    for (auto entry : plan.getOps<plan::EntryOp>())
+      writeEntry(entry, *variant.add_entries());
+    return std::move(variant);
+  }
+
+private:
+  void writeMemory() {
+    for (auto arena : plan.getOps<plan::ArenaOp>()) {
+      switch (arena.getArena()) {
+      case plan::Arena::State:
+        variant.set_state_bytes(arena.getBytes());
+        break;
+      case plan::Arena::Scratch:
+        variant.set_scratch_bytes(arena.getBytes());
+        break;
+      case plan::Arena::Constant:
+        variant.mutable_constants()->resize(arena.getBytes());
+        break;
+      case plan::Arena::Thread:
+        variant.set_thread_scratch_bytes(kernelScratchBytes + arena.getBytes());
+        break;
+      }
+    }
+    for (auto data : plan.getOps<plan::DataOp>())
+      llvm::copy(getBytes(data.getValue()),
+                 variant.mutable_constants()->begin() + data.getOffset());
+
+    DenseMap<StringRef, int64_t> offsets;
+    for (auto place : plan.getOps<plan::PlaceOp>())
+      offsets[place.getVariable()] = place.getOffset();
+    for (VariableOp variable : getManifestVariables(plan))
+      *variant.add_placements() =
+          describePlacement(variable.getTensorType(), offsets[variable.getSymName()]);
+  }
+
+  void writeEntry(plan::EntryOp entry, proto::Entry &out) {
+    out.set_name(entry.getSymName().str());
+    for (Operation &op : entry.getBody().front()) {
+      proto::Command &command = *out.add_commands();
+      if (auto launch = dyn_cast<plan::LaunchOp>(op)) {
+        writeLaunch(launch, 1, *command.mutable_launch());
+      } else if (auto slices = dyn_cast<plan::SlicesOp>(op)) {
+        command.mutable_slices()->set_count(slices.getCount());
+        for (auto launch : slices.getBody().getOps<plan::LaunchOp>())
+          writeLaunch(launch, slices.getCount(), *command.mutable_slices()->add_launches());
+      } else {
+        command.mutable_barrier();
+      }
+    }
+  }
+
+  void writeLaunch(plan::LaunchOp launch, int64_t repeats, proto::Launch &out) {
+    auto kernel = symbols.lookup<plan::KernelOp>(launch.getKernel());
+    out.set_kernel(kernelNumbers[kernel]);
+    out.set_layer(getLayerName(launch.getLoc()).str());
+    out.set_operation(kernel::getOperationName(launch.getLoc()).str());
+    out.set_flops(repeats * countFlops(kernel.getNest()));
+    for (auto [buffer, at] : llvm::zip(kernel.getBuffers(),
+                                       launch.getBuffers().getAsRange<plan::AddressAttr>())) {
+      proto::Address &address = *out.add_buffers();
+      address.set_arena(proto::Address::Arena(at.getArena()));
+      bool isOwn = at.getArena() == plan::Arena::Thread;
+      address.set_offset(at.getOffset() + (isOwn ? kernelScratchBytes : 0));
+      if (at.getStep() != 0)
+        address.set_slice_stride(at.getStep());
+      out.set_bytes(out.bytes() + repeats * getTensorType(buffer).getNumElements() *
+                                      kernel::getElementBytes(getElementType(buffer)));
+    }
+  }
+
+  ModuleOp plan;
+  SymbolTable symbols;
+  proto::Variant variant;
+  int64_t kernelScratchBytes;
+  DenseMap<Operation *, int> kernelNumbers;
+};
+
+} // namespace
+
+Artifact xtc::describeTensors(ModuleOp graph) {
+  Artifact artifact;
+  for (VariableOp variable : getManifestVariables(graph))
+    *artifact.manifest.add_tensors() = describeTensor(variable);
+  for (auto variable : graph.getOps<VariableOp>()) {
+    if (!variable.getInitial())
+      continue;
+    RankedTensorType type = variable.getTensorType();
+    HostTensor &tensor = artifact.weights.tensors[variable.getUserName().str()];
+    tensor = {getDType(type.getElementType()), type.getShape().vec(),
+              getBytes(variable.getInitialAttr())};
+    // The runtime knows only the aliases of what is in the manifest.
+    if (variable.getRole() == Role::Carried && variable.getAliases())
+      for (StringRef alias : variable.getAliasesAttr().getAsValueRange<StringAttr>())
+        artifact.weights.tensors[alias.str()] = tensor;
+  }
+  return artifact;
+}
+
+proto::Variant xtc::describePlan(ModuleOp plan, Code code) {
+  return PlanWriter(plan, std::move(code)).write();
+}

@@ -1,0 +1,44 @@
+// What a target supplies to the pipeline.
+
+#ifndef XTC_COMPILER_TARGET_TARGET_H
+#define XTC_COMPILER_TARGET_TARGET_H
+
+#include "dialects/graph/GraphOps.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/Pass/PassManager.h"
+
+namespace xtc {
+
+namespace proto {
+class Variant;
+} // namespace proto
+
+enum class CodeForm { Llvm, Assembly, Binary };
+
+struct Code {
+  std::string bytes;
+  /// What the kernels take from the start of each thread's scratch.
+  int64_t threadScratchBytes = 0;
+};
+
+class Target {
+public:
+  virtual ~Target() = default;
+
+  virtual StringRef getName() const = 0;
+
+  /// Adds the passes from the simplified graph to scheduled kernels, whose
+  /// writes are legal.
+  virtual void addKernelPasses(OpPassManager &passes) const = 0;
+
+  /// The code of a plan's kernels.
+  virtual FailureOr<Code> generateCode(ModuleOp plan, CodeForm form) const = 0;
+
+  /// Says what a machine needs to run that code.
+  virtual void describe(proto::Variant &variant) const = 0;
+};
+
+} // namespace xtc
+
+#endif

@@ -1,0 +1,268 @@
+#include "dialects/kernel/KernelBuilder.h"
+#include "targets/cpu/LoopOrder.h"
+#include "targets/cpu/Passes.h"
+#include "targets/cpu/TileModel.h"
+
+#include "llvm/ADT/MapVector.h"
+
+namespace xtc::cpu {
+
+#define GEN_PASS_DEF_ASSIGNLAYOUTSPASS
+#include "targets/cpu/Passes.h.inc"
+
+using namespace kernel;
+using graph::Role;
+
+namespace {
+
+/// The tensors whose layout is still to be chosen, in groups that share one.
+class OpenLayouts {
+public:
+  explicit OpenLayouts(ModuleOp module) {
+    SymbolTable symbols(module);
+    DenseMap<StringRef, const void *> keyOfVariable;
+    for (auto variable : module.getOps<graph::VariableOp>()) {
+      if (variable.getTensorType().getRank() == 0 ||
+          llvm::is_contained({Role::Input, Role::Label, Role::Output, Role::Carried},
+                             variable.getRole()))
+        continue;
+      const void *key =
+          symbols.lookup(variable.getLike().value_or(variable.getSymName()));
+      keyOfVariable[variable.getSymName()] = key;
+      groups[key].variables.push_back(variable);
+    }
+    module.walk([&](Operation *op) {
+      if (auto read = dyn_cast<graph::ReadOp>(op))
+        keys[read] = keyOfVariable.lookup(read.getVariable());
+      else if (auto write = dyn_cast<graph::WriteOp>(op))
+        keys[write.getValue()] = keyOfVariable.lookup(write.getVariable());
+      else if (isa<KernelOp>(op))
+        for (Value result : op->getResults())
+          keys[result] = getRank(result) ? result.getAsOpaquePointer() : nullptr;
+    });
+    for (auto [value, key] : keys)
+      if (key)
+        groups[key].values.push_back(value);
+  }
+
+  bool contains(Value tensor) const {
+    return groups.contains(keys.lookup(tensor));
+  }
+
+  void settle(Value tensor, LayoutAttr layout) {
+    auto group = groups.find(keys.lookup(tensor));
+    for (Value value : group->second.values)
+      value.setType(withLayout(getTensorType(value), layout));
+    for (graph::VariableOp variable : group->second.variables)
+      variable.setType(withLayout(variable.getTensorType(), layout));
+    groups.erase(group);
+  }
+
+private:
+  struct Group {
+    SmallVector<Value> values;
+    SmallVector<graph::VariableOp> variables;
+  };
+  DenseMap<Value, const void *> keys;
+  DenseMap<const void *, Group> groups;
+};
+
+class LayoutAssigner {
+public:
+  LayoutAssigner(ModuleOp module, const Processor &processor)
+      : open(module), processor(processor), lanes(processor.getLanes()) {}
+
+  void assign(func::FuncOp function) {
+    for (KernelOp kernel : getKernels(function.front())) {
+      if (auto contraction = dyn_cast<ContractOp>(kernel.getOperation()))
+        assign(contraction);
+      else if (getSettledAccesses(kernel).empty())
+        undecided.push_back(cast<MapOp>(kernel));
+      else
+        assign(cast<MapOp>(kernel));
+    }
+    // Consumers first, so that their choices spread to the producers.
+    while (!undecided.empty())
+      assign(undecided.pop_back_val());
+  }
+
+private:
+  SmallVector<Access, 4> getSettledAccesses(KernelOp kernel) {
+    return llvm::filter_to_vector<4>(getAccesses(kernel), [&](Access &access) {
+      return getRank(access.tensor) > 0 && !open.contains(access.tensor);
+    });
+  }
+
+  bool canBeContiguous(const Access &access, int64_t loop) {
+    return open.contains(access.tensor) ? access.getAxisAlong(loop).has_value()
+                                        : access.isContiguous(loop, lanes);
+  }
+
+  /// The cycles of a region's code if `loop` is the vector loop.
+  double estimateCycles(KernelOp kernel, Region &region, int64_t loop) {
+    if (region.empty())
+      return 0;
+    int64_t extent = kernel.getExtents()[loop];
+    double runs = kernel.countRuns(&region.front().front());
+    double cycles = 0;
+    for (Operation &op : region.front()) {
+      cycles += 0.5;
+      if (!isa<LoadOp, StoreOp>(op))
+        continue;
+      Access access(&op);
+      if (access.uses(loop) && !canBeContiguous(access, loop))
+        cycles += std::min(lanes, extent);
+      else if (access.isBoundedAlong(loop))
+        cycles += 2;
+    }
+    if (kernel.isReduction(loop) && &region == &kernel.getEpilogue())
+      return runs * (cycles + /*to combine the lanes*/ 8);
+    return runs / extent * llvm::divideCeil(extent, lanes) * cycles;
+  }
+
+  /// Consumers are likely to want the channels, the last loop, innermost.
+  double estimateTurningCycles(KernelOp kernel, int64_t loop) {
+    double cycles = 0;
+    if (loop + 1 < int64_t(kernel.getLoops().size()))
+      for (Value result : kernel->getResults())
+        cycles += open.contains(result) ? estimateCopyCycles(result) : 0;
+    return cycles;
+  }
+
+  void settleRest(KernelOp kernel, ArrayRef<int64_t> order) {
+    for (const Access &access : getAccesses(kernel))
+      if (open.contains(access.tensor))
+        open.settle(access.tensor,
+                    layOutFor(access, order, kernel.getVectorLoop(), processor));
+  }
+
+  /// Makes `loads` read a copy of their tensor in `layout`.
+  void relayOut(ArrayRef<LoadOp> loads, LayoutAttr layout) {
+    Operation *user = loads.front()->getParentOp();
+    Value tensor = LoadOp(loads.front()).getTensor();
+    Value &copy = copies[{tensor, layout}];
+    if (!copy) {
+      copy = createCopy(user, user->getLoc(), tensor,
+                        withLayout(getTensorType(tensor), layout));
+      // The copy's loops are the tensor's axes, less those of extent 1.
+      ArrayRef<int64_t> before = getShape(tensor).take_front(layout.getAxis() + 1);
+      if (int64_t loops = before.size() - llvm::count(before, 1))
+        copy.getDefiningOp<KernelOp>().setVectorLoop(loops - 1);
+    } else if (user->isBeforeInBlock(copy.getDefiningOp())) {
+      copy.getDefiningOp()->moveBefore(user);
+    }
+    for (LoadOp load : loads)
+      load.getTensorMutable().assign(copy);
+  }
+
+  void assign(MapOp map) {
+    KernelOp kernel = map;
+    int64_t candidates = map.getCombiner() ? kernel.getExtents().size()
+                                           : map.getLoops().size();
+    double least = INFINITY;
+    for (int64_t loop = 0; loop < candidates; ++loop) {
+      double cycles = estimateCycles(kernel, map.getInner(), loop) +
+                      estimateCycles(kernel, map.getEpilogue(), loop) +
+                      estimateTurningCycles(kernel, loop) / 2;
+      if (cycles <= least) {
+        least = cycles;
+        map.setVectorLoop(loop);
+      }
+    }
+    SmallVector<int64_t> order = orderLoops(kernel, getSettledAccesses(kernel));
+    settleRest(kernel, order);
+    if (!map.getVectorLoop())
+      return;
+
+    // One copy beats gathering from the same tensor many times.
+    int64_t loop = *map.getVectorLoop();
+    llvm::MapVector<Value, SmallVector<LoadOp>> gathers;
+    for (const Access &access : getAccesses(kernel))
+      if (!access.isStore() && access.getAxisAlong(loop) &&
+          !access.isContiguous(loop, lanes))
+        gathers[access.tensor].push_back(cast<LoadOp>(access.op));
+    for (auto &[tensor, loads] : gathers)
+      if (loads.size() > 2)
+        relayOut(loads, layOutFor(Access(loads.front()), order, loop, processor));
+  }
+
+  bool canLoadVectors(const Access &factor, int64_t loop) {
+    if (open.contains(factor.tensor))
+      return true;
+    int64_t axis = getLayout(factor.getType()).getAxis();
+    return factor.isContiguous(loop, lanes) &&
+           (countPanels(factor.getType()) == 1 ||
+            factor.indices[axis].getSoleLoop() == loop);
+  }
+
+  bool canLoadScalars(const Access &factor) {
+    return countPanels(factor.getType()) == 1;
+  }
+
+  double estimateCycles(ContractOp contraction, const Tile &tile) {
+    auto [scalars, vectors] = TileFactors(contraction, tile.vectorLoop);
+    return tile.cycles + estimateTurningCycles(contraction, tile.vectorLoop) +
+           estimateCycles(contraction, contraction.getEpilogue(), tile.vectorLoop) +
+           (canLoadScalars(scalars) ? 0 : estimateCopyCycles(scalars.tensor)) +
+           (canLoadVectors(vectors, tile.vectorLoop)
+                ? 0
+                : estimateCopyCycles(vectors.tensor));
+  }
+
+  void assign(ContractOp contraction) {
+    SmallVector<Tile> tiles = findTiles(contraction, processor);
+    Tile tile = *llvm::min_element(llvm::reverse(tiles), [&](Tile &a, Tile &b) {
+      return estimateCycles(contraction, a) < estimateCycles(contraction, b);
+    });
+    int64_t loop = tile.vectorLoop;
+    contraction.setVectorLoop(loop);
+
+    SmallVector<int64_t> order = orderLoops(contraction, {});
+    auto [scalars, vectors] = TileFactors(contraction, loop);
+    std::optional<int64_t> width;
+    if (vectors.indices[*vectors.getAxisAlong(loop)].getSoleLoop())
+      width = tile.vectors * lanes;
+    LayoutAttr panels = layOutFor(vectors, order, loop, processor, width);
+    if (open.contains(vectors.tensor))
+      open.settle(vectors.tensor, panels);
+    else if (!canLoadVectors(vectors, loop))
+      relayOut(cast<LoadOp>(vectors.op), panels);
+
+    // An open operand of scalars is its producer's to lay out, if it has one.
+    auto *producer = llvm::find(undecided, scalars.tensor.getDefiningOp());
+    if (open.contains(scalars.tensor) && producer != undecided.end()) {
+      MapOp map = *producer;
+      undecided.erase(producer);
+      assign(map);
+    }
+    if (!canLoadScalars(scalars))
+      relayOut(cast<LoadOp>(scalars.op),
+               layOutFor(scalars, order, std::nullopt, processor));
+    settleRest(contraction, order);
+  }
+
+  OpenLayouts open;
+  const Processor &processor;
+  int64_t lanes;
+  /// Maps that touch only open tensors wait for their consumers' wishes.
+  SmallVector<MapOp> undecided;
+  DenseMap<std::pair<Value, LayoutAttr>, Value> copies;
+};
+
+struct AssignLayouts : ProcessorPass<impl::AssignLayoutsPassBase<AssignLayouts>> {
+  using ProcessorPass::ProcessorPass;
+
+  void runOnOperation() override {
+    LayoutAssigner assigner(getOperation(), *processor);
+    // The training step takes the time, so it chooses for the weights.
+    auto functions = llvm::to_vector(getOperation().getOps<func::FuncOp>());
+    std::ranges::stable_partition(functions, [](func::FuncOp function) {
+      return function.getName() == entries::grad;
+    });
+    for (func::FuncOp function : functions)
+      assigner.assign(function);
+  }
+};
+
+} // namespace
+} // namespace xtc::cpu

@@ -1,0 +1,19 @@
+xtc_passes(Cpu)
+xtc_library(xtcCpu
+  AssignLayouts.cpp
+  CpuTarget.cpp
+  LoopOrder.cpp
+  PrepareContractions.cpp
+  Processor.cpp
+  Schedule.cpp
+  SplitReductions.cpp
+  TileModel.cpp
+  Winograd.cpp
+  WinogradTransform.cpp
+  codegen/BodyEmitter.cpp
+  codegen/ContractionEmitter.cpp
+  codegen/Emitter.cpp
+  codegen/GenerateKernels.cpp
+  codegen/MachineCode.cpp
+  codegen/MapEmitter.cpp
+  LINK xtcFusion xtcLowering xtcMemory xtcFormats lldELF lldCommon)

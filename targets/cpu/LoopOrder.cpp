@@ -1,0 +1,73 @@
+#include "targets/cpu/LoopOrder.h"
+
+using namespace xtc;
+using namespace xtc::kernel;
+
+SmallVector<int64_t> cpu::orderLoops(KernelOp kernel,
+                                     ArrayRef<Access> accesses) {
+  auto order = llvm::to_vector(llvm::seq<int64_t>(kernel.getExtents().size()));
+  SmallVector<int64_t> strides(order.size(), 0);
+  for (int64_t loop : order) {
+    int64_t largest = 0;
+    for (const Access &access : accesses) {
+      int64_t elements = access.getType().getNumElements();
+      if (access.uses(loop) && elements >= largest) {
+        largest = elements;
+        strides[loop] = std::abs(access.getStride(loop));
+      }
+    }
+  }
+  // A fold that cannot be reordered keeps its loops as they are written.
+  auto map = dyn_cast<MapOp>(kernel.getOperation());
+  if (map && !map.getCombiner())
+    std::fill(strides.begin() + kernel.getLoops().size(), strides.end(), 0);
+  auto key = [&](int64_t loop) {
+    return std::tuple(kernel.isReduction(loop),
+                      kernel.getVectorLoop() == uint64_t(loop), -strides[loop]);
+  };
+  llvm::stable_sort(order, [&](int64_t a, int64_t b) { return key(a) < key(b); });
+  return order;
+}
+
+LayoutAttr cpu::layOutFor(const Access &access, ArrayRef<int64_t> order,
+                          std::optional<int64_t> vectorLoop,
+                          const Processor &processor,
+                          std::optional<int64_t> width) {
+  ArrayRef<int64_t> shape = getShape(access.tensor);
+  std::optional<int64_t> vectorAxis =
+      vectorLoop ? access.getAxisAlong(*vectorLoop) : std::nullopt;
+
+  // Axes that loops move take each other's places; the others keep theirs.
+  auto depthOf = [&](int64_t axis) {
+    return llvm::find_if(order, [&](int64_t loop) {
+      return access.indices[axis].coefficients[loop] != 0;
+    });
+  };
+  auto axes = llvm::to_vector(llvm::seq<int64_t>(shape.size()));
+  auto moved = llvm::filter_to_vector(
+      axes, [&](int64_t axis) { return depthOf(axis) != order.end(); });
+  SmallVector<int64_t> sorted = moved;
+  llvm::stable_sort(sorted,
+                    [&](int64_t a, int64_t b) { return depthOf(a) < depthOf(b); });
+  for (auto [place, axis] : llvm::zip(moved, sorted))
+    axes[place] = axis;
+  int64_t inner = vectorAxis.value_or(axes.back());
+  llvm::erase(axes, inner);
+
+  int64_t padded = llvm::alignTo(shape[inner], vectorAxis ? processor.getLanes() : 1);
+  int64_t panelWidth = std::min(padded, width.value_or(padded));
+  // Elements a large power of two apart would compete for a few cache sets.
+  int64_t line = processor.lineBytes / sizeof(float);
+  auto skew = [&](int64_t stride) {
+    return stride % (16 * line) == 0 ? stride + line : stride;
+  };
+  SmallVector<int64_t> strides(shape.size(), 1);
+  int64_t size = panelWidth;
+  for (int64_t axis : llvm::reverse(axes)) {
+    strides[axis] = shape[axis] > 1 ? skew(size) : size;
+    size = strides[axis] * shape[axis];
+  }
+  MLIRContext *context = access.op->getContext();
+  return LayoutAttr::get(context, DenseI64ArrayAttr::get(context, strides),
+                         inner, panelWidth, skew(size));
+}

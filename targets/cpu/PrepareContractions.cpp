@@ -1,0 +1,89 @@
+#include "dialects/kernel/KernelBuilder.h"
+#include "targets/cpu/Passes.h"
+#include "targets/cpu/TileModel.h"
+
+namespace xtc::cpu {
+
+#define GEN_PASS_DEF_PREPARECONTRACTIONSPASS
+#include "targets/cpu/Passes.h.inc"
+
+using namespace kernel;
+
+namespace {
+
+/// Makes `factor` read a copy of its tensor that has zeros wherever it reaches.
+void pad(LoadOp factor) {
+  Operation *contraction = factor->getParentOp();
+  KernelBuilder b(contraction, describeOperation(contraction->getLoc(), "pad"));
+  Access access(factor);
+  SmallVector<int64_t> shape;
+  Indices from, to, shifted;
+  for (auto [index, expr] : llvm::zip(access.indices, access.map.getResults())) {
+    to.push_back(b.addLoop(shape.emplace_back(index.max - index.min + 1)));
+    from.push_back(to.back() + index.min);
+    shifted.push_back(expr - index.min);
+  }
+  factor.getTensorMutable().assign(b.finish(b.load(access.tensor, from),
+                                            access.getType().clone(shape), to));
+  factor.setIndices(makeIndexMap(b.getContext(), shifted));
+}
+
+void convertToMap(ContractOp contraction) {
+  ImplicitLocOpBuilder b(contraction.getLoc(), contraction);
+  auto [lhs, rhs] = contraction.getFactors();
+  auto map = MapOp::create(b, contraction.getResultTypes(),
+                           contraction.getLoops(), contraction.getReductions(),
+                           b.getArrayAttr(b.getZeroAttr(lhs.getType())),
+                           IntegerAttr(), SweepAttr());
+  map.getInner().takeBody(contraction.getInner());
+  map.getEpilogue().takeBody(contraction.getEpilogue());
+  contraction->replaceAllUsesWith(map);
+  contraction.erase();
+
+  Operation *yield = map.getInner().front().getTerminator();
+  b.setInsertionPoint(yield);
+  Value total = map.getInner().addArgument(lhs.getType(), map.getLoc());
+  yield->setOperands(
+      arith::AddFOp::create(b, total, arith::MulFOp::create(b, lhs, rhs))
+          .getResult());
+}
+
+struct PrepareContractions
+    : ProcessorPass<impl::PrepareContractionsPassBase<PrepareContractions>> {
+  using ProcessorPass::ProcessorPass;
+
+  double estimateCycles(ContractOp contraction, LoadOp padded) {
+    double cycles = INFINITY;
+    int64_t naturalLoop = contraction.getLoops().size() - 1;
+    for (const Tile &tile : findTiles(contraction, *processor, padded)) {
+      double turning = tile.vectorLoop == naturalLoop
+                           ? 0
+                           : estimateCopyCycles(contraction.getResult(0));
+      cycles = std::min(cycles, tile.cycles + turning);
+    }
+    return cycles + (padded ? estimateCopyCycles(padded.getTensor()) : 0);
+  }
+
+  void runOnOperation() override {
+    for (auto contraction : llvm::to_vector(getOperation().getOps<ContractOp>())) {
+      LoadOp padded;
+      double least = estimateCycles(contraction, {});
+      for (LoadOp factor : contraction.getFactors()) {
+        if (!Access(factor).isBounded())
+          continue;
+        double cycles = estimateCycles(contraction, factor);
+        if (cycles < least) {
+          least = cycles;
+          padded = factor;
+        }
+      }
+      if (std::isinf(least))
+        convertToMap(contraction);
+      else if (padded)
+        pad(padded);
+    }
+  }
+};
+
+} // namespace
+} // namespace xtc::cpu

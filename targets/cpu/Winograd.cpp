@@ -1,0 +1,238 @@
+#include "compiler/lowering/Windows.h"
+#include "targets/cpu/Passes.h"
+#include "targets/cpu/WinogradTransform.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace xtc::cpu {
+
+#define GEN_PASS_DEF_WINOGRADPASS
+#include "targets/cpu/Passes.h.inc"
+
+using kernel::Indices;
+using kernel::KernelBuilder;
+using Operand = WinogradTransform::Operand;
+int64_t knob(const char *name, int64_t value);
+
+namespace {
+
+/// A convolution in any direction. Its three tensors each have a transformed
+/// form, a matrix for each point: [tile, in], [in, out] and [tile, out].
+class Convolution {
+public:
+  Convolution(Operation *op, graph::WindowAttr window, Value input,
+              Value weights, Value output)
+      : op(op), window(window), types{getTensorType(input),
+                                      getTensorType(weights),
+                                      getTensorType(output)},
+        taps(window.getSize()[0]), side(taps + winogradTile - 1) {
+    ArrayRef<int64_t> shape = getShape(output);
+    tileGrid.push_back(shape[0]);
+    for (int64_t extent : shape.drop_front(2))
+      tileGrid.push_back(llvm::divideCeil(extent, winogradTile));
+    tiles = llvm::product_of(tileGrid);
+    in = getShape(input)[1];
+    out = shape[1];
+  }
+
+  bool isWorthIt(const Processor &processor) const {
+    static constexpr int64_t unit[] = {1, 1};
+    ArrayRef<int64_t> ones = unit;
+    if (window.getStride() != ones || window.getDilation() != ones ||
+        window.getSize()[1] != taps || !WinogradTransform::supports(taps) ||
+        getType(Operand::Weights).getDimSize(1) != in)
+      return false;
+    // Rounding errors grow with the channels, and must stay under 1e-5.
+    if (std::max(in, out) > (taps == 3 ? 2048 : 128))
+      return false;
+
+    // In cycles. A transformed vector also goes to the cache and back.
+    constexpr double transformCycles = 6;
+    double inVectors = llvm::divideCeil(in, processor.getLanes());
+    double outVectors = llvm::divideCeil(out, processor.getLanes());
+    double product = in * outVectors / processor.fmaPipes;
+    int64_t pixels = getType(Operand::Output).getNumElements() / out;
+    double direct = pixels * taps * taps * product;
+    double transformed =
+        side * side *
+        (tiles * (product + (inVectors + outVectors) * transformCycles) +
+         in * outVectors * transformCycles);
+    return transformed < 0.8 * direct;
+  }
+
+  /// The tensor `wanted`, from the other two.
+  Value compute(Operand wanted, std::array<Value, 3> tensors) {
+    SmallVector<std::pair<Operand, Value>> factors;
+    for (Operand operand : {Operand::Input, Operand::Output, Operand::Weights})
+      if (operand != wanted)
+        factors.emplace_back(operand, transform(operand, tensors[int(operand)]));
+    Value product = multiply(wanted, factors);
+    return wanted == Operand::Input ? overlap(restore(wanted, product))
+                                    : restore(wanted, product);
+  }
+
+private:
+  RankedTensorType getType(Operand operand) const { return types[int(operand)]; }
+
+  Location describe(StringRef step) const {
+    return kernel::describeOperation(
+        op->getLoc(), (op->getName().stripDialect() + "." + step).str());
+  }
+
+  template <typename T>
+  static SmallVector<T> arrange(Operand operand, T point, T tile, T in, T out) {
+    if (operand == Operand::Weights)
+      return {point, in, out};
+    if (knob("TP", 0)) return {tile, point, operand == Operand::Input ? in : out};
+    return {point, tile, operand == Operand::Input ? in : out};
+  }
+
+  RankedTensorType getTransformedType(Operand operand) const {
+    return getType(operand).clone(arrange(operand, side * side, tiles, in, out));
+  }
+
+  /// One square of a tensor and of its transformed form.
+  struct Square {
+    std::function<Indices(int64_t row, int64_t column)> element;
+    std::function<Indices(int64_t point)> point;
+    /// For activations: sample, tile row, tile column and channel.
+    Indices loops;
+  };
+
+  Square addSquareLoops(KernelBuilder &b, Operand operand) const {
+    auto number = [&b](int64_t value) { return b.getAffineConstantExpr(value); };
+    if (operand == Operand::Weights) {
+      Indices at = b.addLoops({in, out});
+      return {[=](int64_t row, int64_t column) {
+                return Indices{at[1], at[0], number(row), number(column)};
+              },
+              [=](int64_t point) {
+                return arrange(operand, number(point), {}, at[0], at[1]);
+              }};
+    }
+    Indices at = b.addLoops(tileGrid);
+    at.push_back(b.addLoop(getType(operand).getDimSize(1)));
+    AffineExpr tile = (at[0] * tileGrid[1] + at[1]) * tileGrid[2] + at[2];
+    int64_t padded = operand == Operand::Input;
+    AffineExpr top = at[1] * winogradTile - padded * window.getLow()[0];
+    AffineExpr left = at[2] * winogradTile - padded * window.getLow()[1];
+    return {[=](int64_t row, int64_t column) {
+              return Indices{at[0], at[3], top + row, left + column};
+            },
+            [=](int64_t point) {
+              return arrange(operand, number(point), tile, at[3], at[3]);
+            },
+            at};
+  }
+
+  static StringRef getName(Operand operand) {
+    return std::array{"input", "weights", "output"}[int(operand)];
+  }
+
+  Value transform(Operand operand, Value tensor) {
+    KernelBuilder b(op, describe(("transform_" + getName(operand)).str()));
+    Square square = addSquareLoops(b, operand);
+    WinogradTransform matrix(operand, taps);
+    int64_t size = matrix.countValues();
+    SmallVector<Value> values;
+    for (int64_t element = 0; element < size * size; ++element)
+      values.push_back(b.load(tensor, square.element(element / size, element % size)));
+    int64_t result = b.addResult(getTransformedType(operand));
+    for (auto [point, value] : llvm::enumerate(matrix.toPoints(b, values)))
+      b.store(value, result, square.point(point));
+    return b.finish()->getResult(0);
+  }
+
+  Value multiply(Operand wanted, ArrayRef<std::pair<Operand, Value>> factors) {
+    KernelBuilder b(op, describe("product"));
+    auto add = [&](int64_t extent, Operand lacking) {
+      return wanted == lacking ? b.addReduction(extent) : b.addLoop(extent);
+    };
+    AffineExpr point, tile;
+    if (knob("TP", 0)) { tile = add(tiles, Operand::Weights); point = b.addLoop(side * side); } else {
+    point = b.addLoop(side * side);
+    tile = add(tiles, Operand::Weights); }
+    AffineExpr from = add(in, Operand::Output);
+    AffineExpr to = add(out, Operand::Input);
+    auto at = [&](Operand operand) { return arrange(operand, point, tile, from, to); };
+    Value sum = b.contract(factors[0].second, at(factors[0].first),
+                           factors[1].second, at(factors[1].first));
+    return b.finish(sum, getTransformedType(wanted), at(wanted));
+  }
+
+  /// The transpose of `transform`, except that the input's squares, which
+  /// overlap, stay apart: [sample, tile row, tile column, row, column, channel].
+  Value restore(Operand operand, Value transformed) {
+    KernelBuilder b(op, describe(("restore_" + getName(operand)).str()));
+    Square square = addSquareLoops(b, operand);
+    RankedTensorType type = getType(operand);
+    if (operand == Operand::Input) {
+      type = type.clone({tileGrid[0], tileGrid[1], tileGrid[2], side, side, in});
+      square.element = [&, at = square.loops](int64_t row, int64_t column) {
+        return Indices{at[0], at[1], at[2], b.getAffineConstantExpr(row),
+                       b.getAffineConstantExpr(column), at[3]};
+      };
+    }
+    WinogradTransform matrix(operand, taps);
+    SmallVector<Value> points;
+    for (int64_t point = 0; point < side * side; ++point)
+      points.push_back(b.load(transformed, square.point(point)));
+    int64_t result = b.addResult(type), size = matrix.countValues();
+    for (auto [element, value] : llvm::enumerate(matrix.fromPoints(b, points)))
+      b.store(value, result, square.element(element / size, element % size));
+    return b.finish()->getResult(0);
+  }
+
+  Value overlap(Value squares) {
+    KernelBuilder b(op, describe("overlap"));
+    RankedTensorType type = getType(Operand::Input);
+    auto tiling = graph::WindowAttr::get(b.getContext(), {side, side},
+                                         {winogradTile, winogradTile}, {1, 1},
+                                         window.getLow(), window.getHigh());
+    AffineExpr sample = b.addLoop(tileGrid[0]);
+    WindowIndices at = addTransposedLoops(b, tiling, type.getShape().drop_front(2));
+    AffineExpr channel = b.addLoop(in);
+    Value sum = b.sum(type.getElementType(), [&] {
+      return b.load(squares, {sample, at.window[0], at.window[1], at.tap[0],
+                              at.tap[1], channel});
+    });
+    return b.finish(sum, type, join(sample, channel, at.input));
+  }
+
+  Operation *op;
+  graph::WindowAttr window;
+  std::array<RankedTensorType, 3> types;
+  int64_t taps, side, tiles, in, out;
+  /// Samples, and the rows and columns of tiles in one.
+  SmallVector<int64_t> tileGrid;
+};
+
+struct Winograd : ProcessorPass<impl::WinogradPassBase<Winograd>> {
+  using ProcessorPass::ProcessorPass;
+
+  template <typename OpTy>
+  void lower(OpTy op, Operand wanted, Value input, Value weights, Value output) {
+    Convolution convolution(op, op.getWindow(), input, weights, output);
+    if (!convolution.isWorthIt(*processor))
+      return;
+    op.replaceAllUsesWith(convolution.compute(wanted, {input, weights, output}));
+    op.erase();
+  }
+
+  void runOnOperation() override {
+    for (Operation &op : llvm::make_early_inc_range(getOperation().front()))
+      llvm::TypeSwitch<Operation *>(&op)
+          .Case([&](graph::ConvOp conv) {
+            lower(conv, Operand::Output, conv.getInput(), conv.getWeight(), conv);
+          })
+          .Case([&](graph::ConvInputGradOp conv) {
+            lower(conv, Operand::Input, conv, conv.getWeight(), conv.getOutput());
+          })
+          .Case([&](graph::ConvWeightGradOp conv) {
+            lower(conv, Operand::Weights, conv.getInput(), conv, conv.getOutput());
+          });
+  }
+};
+
+} // namespace
+} // namespace xtc::cpu

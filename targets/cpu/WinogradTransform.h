@@ -1,0 +1,42 @@
+// The linear maps of Winograd's convolution, as scalar code.
+
+#ifndef XTC_TARGETS_CPU_WINOGRADTRANSFORM_H
+#define XTC_TARGETS_CPU_WINOGRADTRANSFORM_H
+
+#include "dialects/kernel/KernelBuilder.h"
+
+namespace xtc::cpu {
+
+/// The outputs along each side of a tile.
+constexpr int64_t winogradTile = 4;
+
+/// A matrix that takes a row of values to one value for each interpolation
+/// point. With I, W and O those of the input, weights and output, a correlation
+/// is O^T ((W w) * (I x)).
+class WinogradTransform {
+public:
+  enum class Operand { Input, Weights, Output };
+
+  static bool supports(int64_t taps) { return taps == 3 || taps == 5; }
+  WinogradTransform(Operand operand, int64_t taps);
+
+  int64_t countPoints() const { return rows.size(); }
+  int64_t countValues() const { return rows.front().size(); }
+
+  /// Apply the matrix, or its transpose, along both sides of a row-major square.
+  SmallVector<Value> toPoints(kernel::KernelBuilder &b, ArrayRef<Value> values) const;
+  SmallVector<Value> fromPoints(kernel::KernelBuilder &b, ArrayRef<Value> points) const;
+
+private:
+  SmallVector<Value> multiply(kernel::KernelBuilder &b, ArrayRef<Value> values) const;
+  SmallVector<Value> multiplyTransposed(kernel::KernelBuilder &b,
+                                        ArrayRef<Value> points) const;
+
+  /// For 0, infinity, and then each pair of points p and -p. A pair holds half
+  /// the sum and half the difference of its true rows, which are half zeros.
+  SmallVector<SmallVector<double>> rows;
+};
+
+} // namespace xtc::cpu
+
+#endif

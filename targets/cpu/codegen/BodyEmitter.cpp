@@ -1,0 +1,269 @@
+#include "targets/cpu/codegen/BodyEmitter.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace xtc;
+using namespace xtc::cpu;
+using namespace xtc::kernel;
+
+static bool isVector(Value value) { return isa<VectorType>(value.getType()); }
+
+/// `like` with other elements.
+static Type withElement(Type like, Type element) {
+  auto vector = dyn_cast<VectorType>(like);
+  return vector ? vector.clone(element) : element;
+}
+
+static Type getStoredType(Type type) {
+  if (!getElementTypeOrSelf(type).isInteger(1))
+    return type;
+  return withElement(type, IntegerType::get(type.getContext(), 8));
+}
+
+BodyEmitter::BodyEmitter(Emitter &e, KernelOp kernel)
+    : e(e), kernel(kernel), vectorLoop(kernel.getVectorLoop()) {
+  if (vectorLoop)
+    vectorExtent = kernel.getExtents()[*vectorLoop];
+}
+
+Values BodyEmitter::emit(Region &region, const Site &site,
+                         ValueRange arguments) {
+  llvm::SmallDenseMap<Value, Value, 16> values;
+  for (auto [parameter, argument] : llvm::zip(region.getArguments(), arguments))
+    values[parameter] = argument;
+  auto getOperands = [&](Operation &op) {
+    Values operands;
+    if (!isa<LoadOp>(op))
+      for (Value operand : op.getOperands())
+        operands.push_back(values.lookup_or(operand, invariants.lookup(operand)));
+    return operands;
+  };
+
+  // A store that comes early could spoil a later load of the same variable.
+  bool mustDeferStores = false;
+  for (LoadOp load : region.getOps<LoadOp>())
+    mustDeferStores |= llvm::is_contained(kernel->getResultTypes(),
+                                          load.getTensor().getType());
+  SmallVector<StoreOp> deferred;
+  for (Operation &op : region.front()) {
+    if (isa<YieldOp>(op))
+      return getOperands(op);
+    if (auto store = dyn_cast<StoreOp>(op)) {
+      if (mustDeferStores)
+        deferred.push_back(store);
+      else
+        emitStore(store, getOperands(op)[0], site);
+    } else if (!isInvariant(&op)) {
+      for (auto [result, value] :
+           llvm::zip(op.getResults(), emitOp(&op, site, getOperands(op))))
+        values[result] = value;
+    } else if (!invariants.contains(op.getResult(0))) {
+      e.atEntry([&] {
+        for (auto [result, value] :
+             llvm::zip(op.getResults(), emitOp(&op, site, getOperands(op))))
+          invariants[result] = value;
+        return Value();
+      });
+    }
+  }
+  for (StoreOp store : deferred)
+    emitStore(store, getOperands(*store)[0], site);
+  return {};
+}
+
+bool BodyEmitter::isInvariant(Operation *op) {
+  if (auto load = dyn_cast<LoadOp>(op))
+    return getRank(load.getTensor()) == 0;
+  return !isa<IndexOp>(op) && llvm::all_of(op->getOperands(), [&](Value operand) {
+    return invariants.contains(operand);
+  });
+}
+
+Values BodyEmitter::emitOp(Operation *op, const Site &site, ValueRange operands) {
+  if (auto load = dyn_cast<LoadOp>(op))
+    return {emitLoad(load, site)};
+  if (auto index = dyn_cast<IndexOp>(op))
+    return {emitIndex(LinearIndex(index.getIndices().getResult(0), kernel),
+                      site.point, /*perLane=*/true)};
+  return widen(op, operands)->getResults();
+}
+
+Operation *BodyEmitter::widen(Operation *op, ValueRange operands) {
+  bool isWide = llvm::any_of(operands, isVector);
+  Operation *copy = op->clone();
+  for (auto [operand, value] : llvm::zip(copy->getOpOperands(), operands))
+    operand.set(isWide ? e.spread(value) : value);
+  if (isWide)
+    for (Value result : copy->getResults())
+      result.setType(e.getVectorType(result.getType()));
+  return e.insert(copy);
+}
+
+Value BodyEmitter::emitIndex(const LinearIndex &index, const Point &point,
+                             bool perLane) {
+  Value first = e.createOrFold<arith::TruncIOp>(
+      e.getI32Type(), e.materialize(e.evaluate(index, point)));
+  int64_t step = vectorLoop && perLane ? index.coefficients[*vectorLoop] : 0;
+  if (step == 0)
+    return first;
+  SmallVector<int32_t> steps;
+  for (int64_t lane = 0; lane < e.lanes; ++lane)
+    steps.push_back(lane * step);
+  Value offsets = arith::ConstantOp::create(e, e.getI32VectorAttr(steps));
+  return e.createOrFold<arith::AddIOp>(e.spread(first), offsets);
+}
+
+/// Whether the unsigned `index` is under `extent`, which a negative one is not.
+static Value isIndexOf(Emitter &e, Value index, int64_t extent) {
+  Value limit = arith::ConstantOp::create(
+      e, e.getIntegerAttr(getElementTypeOrSelf(index), extent));
+  Value inside = e.createOrFold<arith::CmpIOp>(
+      arith::CmpIPredicate::ult, index, isVector(index) ? e.spread(limit) : limit);
+  return matchPattern(inside, m_One()) ? Value() : inside;
+}
+
+Value BodyEmitter::getActiveLanes(const Site &site) {
+  if (site.isWhole || vectorExtent % e.lanes == 0)
+    return {};
+  LinearIndex index(e.getAffineConstantExpr(0), kernel);
+  index.coefficients[*vectorLoop] = 1;
+  return isIndexOf(e, emitIndex(index, site.point, /*perLane=*/true), vectorExtent);
+}
+
+Point BodyEmitter::getLane(const Site &site, int64_t lane) {
+  Point point = site.point;
+  Int &index = point[*vectorLoop];
+  index = index + lane;
+  int64_t tail = vectorExtent % e.lanes;
+  if (!site.isWhole && tail != 0 && lane >= tail)
+    index = e.min(index, vectorExtent - 1);
+  return point;
+}
+
+Value BodyEmitter::isInside(const Access &access, const Point &point,
+                            std::optional<bool> perLane) {
+  Value inside;
+  for (auto [axis, index] : llvm::enumerate(access.indices)) {
+    bool differs = vectorLoop && index.coefficients[*vectorLoop] != 0;
+    if (!access.isBounded(axis) || perLane.value_or(differs) != differs)
+      continue;
+    Value position = perLane == true ? emitIndex(index, point, true)
+                                     : e.materialize(e.evaluate(index, point));
+    inside = e.both(inside, isIndexOf(e, position, getShape(access.tensor)[axis]));
+  }
+  return inside;
+}
+
+Value BodyEmitter::toMemory(Value value) {
+  Type stored = getStoredType(value.getType());
+  return stored == value.getType() ? value
+                                   : e.createOrFold<arith::ExtUIOp>(stored, value);
+}
+
+Value BodyEmitter::fromMemory(Value value, Type element) {
+  if (!element.isInteger(1))
+    return value;
+  return arith::TruncIOp::create(e, withElement(value.getType(), element), value);
+}
+
+Value BodyEmitter::getFill(LoadOp load) {
+  TypedAttr fill = load.getFill().value_or(e.getZeroAttr(load.getType()));
+  return toMemory(e.spread(arith::ConstantOp::create(e, fill)));
+}
+
+Value BodyEmitter::loadVector(const Access &access, const Point &point) {
+  return loadOrFill(access, point,
+                    e.getVectorType(access.getType().getElementType()));
+}
+
+Value BodyEmitter::loadOrFill(const Access &access, const Point &point,
+                              Type type) {
+  auto load = cast<LoadOp>(access.op);
+  Value address = e.getAddress(access, point);
+  // Choosing between two addresses leaves the vector pipes free.
+  if (Value inside = isInside(access, point)) {
+    Value &fill = fills[load.getFill().value_or(e.getZeroAttr(load.getType()))];
+    if (!fill)
+      fill = e.atEntry([&] {
+        Value values = getFill(load);
+        Value slot = LLVM::AllocaOp::create(e, address.getType(), values.getType(),
+                                            e.materialize(1));
+        e.store(values, slot);
+        return slot;
+      });
+    address = arith::SelectOp::create(e, inside, address, fill);
+  }
+  return fromMemory(e.load(getStoredType(type), address), load.getType());
+}
+
+Value BodyEmitter::emitLoad(LoadOp load, const Site &site) {
+  if (Value loaded = site.loaded.lookup(load))
+    return loaded;
+  Access access(load);
+  if (!varies(access))
+    return loadOrFill(access, site.point, load.getType());
+
+  if (!access.isContiguous(*vectorLoop, e.lanes)) {
+    Values elements;
+    for (int64_t lane = 0; lane < e.lanes; ++lane)
+      elements.push_back(lane < vectorExtent
+                             ? loadOrFill(access, getLane(site, lane), load.getType())
+                             : elements.back());
+    return vector::FromElementsOp::create(e, e.getVectorType(load.getType()), elements);
+  }
+
+  Value lanesInside = isInside(access, site.point, /*perLane=*/true);
+  if (!lanesInside)
+    return loadVector(access, site.point);
+  Value mask = e.both(isInside(access, site.point, /*perLane=*/false), lanesInside);
+  Value fill = getFill(load);
+  return fromMemory(
+      LLVM::MaskedLoadOp::create(e, fill.getType(), e.getAddress(access, site.point),
+                                 mask, fill, getElementBytes(load.getType())),
+      load.getType());
+}
+
+void BodyEmitter::emitStore(StoreOp store, Value value, const Site &site) {
+  Access access(store);
+  value = toMemory(value);
+  auto storeScalar = [&](Value element, const Point &point) {
+    e.when(isInside(access, point),
+           [&] { e.store(element, e.getAddress(access, point)); });
+  };
+  if (!varies(access))
+    return storeScalar(value, site.point);
+  value = e.spread(value);
+  if (access.isContiguous(*vectorLoop, e.lanes))
+    return e.when(isInside(access, site.point, /*perLane=*/false),
+                  [&] { storeVector(access, value, site); });
+  // Lanes past the end land on the last element, before its own lane does.
+  for (int64_t lane = std::min(e.lanes, vectorExtent); lane-- > 0;)
+    storeScalar(e.createOrFold<vector::ExtractOp>(value, lane), getLane(site, lane));
+}
+
+void BodyEmitter::storeVector(const Access &access, Value value,
+                              const Site &site) {
+  Value address = e.getAddress(access, site.point);
+  Value mask = e.both(getActiveLanes(site), isInside(access, site.point, true));
+  if (!mask)
+    return e.store(value, address);
+
+  LayoutAttr layout = getLayout(access.getType());
+  if (access.indices[layout.getAxis()].getSoleLoop() == vectorLoop &&
+      getShape(access.tensor)[layout.getAxis()] == vectorExtent &&
+      layout.getWidth() % e.lanes == 0) {
+    // The idle lanes fall on the tensor's padding.
+    Value zeros = arith::ConstantOp::create(e, e.getZeroAttr(value.getType()));
+    return e.store(arith::SelectOp::create(e, mask, value, zeros), address);
+  }
+
+  auto storeMasked = [&] {
+    LLVM::MaskedStoreOp::create(e, value, address, mask,
+                                getElementBytes(access.getType().getElementType()));
+  };
+  if (e.processor.hasFastMaskedStores || matchPattern(mask, m_Constant()))
+    return storeMasked();
+  e.when(vector::ReductionOp::create(e, vector::CombiningKind::AND, mask),
+         [&] { e.store(value, address); }, storeMasked);
+}

@@ -1,0 +1,71 @@
+// Turns a kernel's scalar code into vector code along one loop.
+
+#ifndef XTC_TARGETS_CPU_CODEGEN_BODYEMITTER_H
+#define XTC_TARGETS_CPU_CODEGEN_BODYEMITTER_H
+
+#include "targets/cpu/codegen/Emitter.h"
+
+namespace xtc::cpu {
+
+/// Values that are equal in all lanes stay scalars, and those that no loop
+/// changes are computed once. Lanes past the loop's end compute on whatever
+/// follows in memory, and are never stored.
+class BodyEmitter {
+public:
+  BodyEmitter(Emitter &e, kernel::KernelOp kernel);
+
+  /// Where one run of a region happens.
+  struct Site {
+    /// The first lane's indices. Those of the vector loop are multiples of the
+    /// lane count.
+    Point point;
+    /// Whether all lanes are known to be inside the vector loop.
+    bool isWhole = false;
+    /// Loads that the caller has done.
+    llvm::SmallDenseMap<Operation *, Value> loaded;
+  };
+
+  /// Returns what the region yields. Its stores follow all its loads.
+  Values emit(Region &region, const Site &site, ValueRange arguments);
+
+  /// The lanes that are inside the vector loop.
+  Value getActiveLanes(const Site &site);
+  /// The point of one lane; past the loop's end, that of the last.
+  Point getLane(const Site &site, int64_t lane);
+  /// A copy of the scalar op `op` for operands that may be vectors.
+  Operation *widen(Operation *op, ValueRange operands);
+  /// Loads `lanes` neighbours, from an address inside the tensor.
+  Value loadVector(const kernel::Access &access, const Point &point);
+
+private:
+  bool varies(const kernel::Access &access) const {
+    return vectorLoop && access.uses(*vectorLoop);
+  }
+  bool isInvariant(Operation *op);
+  Values emitOp(Operation *op, const Site &site, ValueRange operands);
+  Value emitIndex(const kernel::LinearIndex &index, const Point &point,
+                  bool perLane);
+  /// Whether the access is inside its tensor: by the axes that all lanes share,
+  /// or else by those that differ between lanes.
+  Value isInside(const kernel::Access &access, const Point &point,
+                 std::optional<bool> perLane = std::nullopt);
+  Value getFill(kernel::LoadOp load);
+  Value emitLoad(kernel::LoadOp load, const Site &site);
+  Value loadOrFill(const kernel::Access &access, const Point &point, Type type);
+  void emitStore(kernel::StoreOp store, Value value, const Site &site);
+  void storeVector(const kernel::Access &access, Value value, const Site &site);
+  Value toMemory(Value value);
+  Value fromMemory(Value value, Type element);
+
+  Emitter &e;
+  kernel::KernelOp kernel;
+  std::optional<int64_t> vectorLoop;
+  int64_t vectorExtent = 1;
+  DenseMap<Value, Value> invariants;
+  /// A vector's worth of memory for each fill value.
+  DenseMap<Attribute, Value> fills;
+};
+
+} // namespace xtc::cpu
+
+#endif

@@ -1,0 +1,101 @@
+// The loops, index arithmetic and addresses of a kernel's function.
+
+#ifndef XTC_TARGETS_CPU_CODEGEN_EMITTER_H
+#define XTC_TARGETS_CPU_CODEGEN_EMITTER_H
+
+#include "dialects/kernel/Access.h"
+#include "dialects/plan/PlanOps.h"
+#include "targets/cpu/Processor.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Builders.h"
+
+namespace xtc::cpu {
+
+/// A 64-bit integer of the generated code. Its constant part stays apart, so
+/// that unrolled code addresses memory by immediate offsets from one pointer.
+struct Int {
+  Int(int64_t constant = 0) : constant(constant) {}
+  Int(Value variable, int64_t constant = 0)
+      : variable(variable), constant(constant) {}
+
+  Int operator+(int64_t step) const { return {variable, constant + step}; }
+
+  /// Null if the integer is known.
+  Value variable;
+  int64_t constant;
+};
+
+/// The index of each of a kernel's loops.
+using Point = SmallVector<Int>;
+using Values = SmallVector<Value>;
+
+class Emitter : public ImplicitLocOpBuilder {
+public:
+  /// Starts the function of `outlined` at the insertion point of `builder`.
+  Emitter(OpBuilder &builder, plan::KernelOp outlined,
+          const Processor &processor);
+
+  Value materialize(Int value);
+  Int add(Int lhs, Int rhs);
+  Int multiply(Int value, int64_t factor);
+  Int min(Int lhs, Int rhs);
+  Int max(Int lhs, Int rhs);
+  /// For values that are not negative.
+  Int quotient(Int value, int64_t divisor);
+  Int remainder(Int value, int64_t divisor);
+  Int floorDivide(Int value, int64_t divisor);
+  /// The digits of `number`, most significant first, with the given bases.
+  Point delinearize(Int number, ArrayRef<int64_t> bases);
+  Int evaluate(const kernel::LinearIndex &index, const Point &point);
+
+  /// Conditions are i1 values or vectors of them, where null stands for true.
+  Value isLess(Int lhs, Int rhs);
+  Value both(Value lhs, Value rhs);
+  Int select(Value condition, Int onTrue, Int onFalse);
+  void when(Value condition, function_ref<void()> onTrue,
+            function_ref<void()> onFalse = {});
+
+  using LoopBody = function_ref<Values(Int index, ValueRange carried)>;
+  Values loop(Int begin, Int end, int64_t step, ValueRange carried, LoopBody body);
+  void loop(Int begin, Int end, int64_t step, function_ref<void(Int)> body);
+  /// As `loop`, with `factor` steps in one turn.
+  Values unrolledLoop(Int begin, Int end, int64_t factor, ValueRange carried,
+                      LoopBody body);
+  /// This thread's part of `count` tasks, as [begin, end).
+  std::pair<Int, Int> getShare(int64_t count);
+
+  VectorType getVectorType(Type element) const {
+    return VectorType::get(lanes, element);
+  }
+  /// A scalar in every lane; a vector as it is.
+  Value spread(Value value);
+  Value advance(Value pointer, Type element, Int elements);
+  Value getAddress(const kernel::Access &access, const Point &point);
+  Value load(Type type, Value pointer);
+  void store(Value value, Value pointer);
+  void prefetch(Value pointer, bool forWriting = false);
+  /// Takes `bytes` of the thread's scratch, for the rest of the function.
+  Value reserveScratch(int64_t bytes);
+
+  /// Runs `emit` at the function's start, where its result serves every loop.
+  Value atEntry(function_ref<Value()> emit);
+  func::FuncOp finish();
+
+  const Processor &processor;
+  const int64_t lanes;
+
+private:
+  func::FuncOp function;
+  /// Ends the part of the function that `atEntry` adds to.
+  Operation *entryEnd;
+  DenseMap<Value, Value> buffers;
+  int64_t scratchBytes = 0;
+};
+
+/// The attribute of a generated function that gives the scratch that it needs.
+inline constexpr StringLiteral scratchBytesAttr = "xtc.scratch_bytes";
+
+} // namespace xtc::cpu
+
+#endif

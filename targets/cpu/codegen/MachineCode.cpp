@@ -1,0 +1,229 @@
+#include "targets/cpu/codegen/MachineCode.h"
+
+#include "targets/cpu/codegen/GenerateKernels.h"
+
+#include "lld/Common/Driver.h"
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/FuncToLLVM/ConvertFuncToLLVM.h"
+#include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
+#include "mlir/Conversion/LLVMCommon/TypeConverter.h"
+#include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
+#include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Threading.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "mlir/Transforms/Passes.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+LLD_HAS_DRIVER(elf)
+
+using namespace xtc;
+using namespace xtc::cpu;
+
+void cpu::registerCodegenDialects(DialectRegistry &registry) {
+  registry.insert<cf::ControlFlowDialect, LLVM::LLVMDialect, scf::SCFDialect,
+                  vector::VectorDialect>();
+  registerBuiltinDialectTranslation(registry);
+  registerLLVMDialectTranslation(registry);
+}
+
+namespace {
+
+LogicalResult lowerToLlvmDialect(ModuleOp module) {
+  MLIRContext *context = module.getContext();
+  // Polynomials stand in for libm, which a freestanding kernel cannot call.
+  RewritePatternSet polynomials(context);
+  populateMathPolynomialApproximationPatterns(
+      polynomials, [](StringRef name) { return name != "rsqrt"; });
+  SmallVector<Operation *> functions;
+  module.walk([&](Operation *op) {
+    if (isa<math::MathDialect>(op->getDialect()) && !isa<math::FmaOp>(op))
+      functions.push_back(op);
+  });
+  if (failed(applyOpPatternsGreedily(
+          functions, std::move(polynomials),
+          GreedyRewriteConfig().setStrictness(GreedyRewriteStrictness::ExistingAndNewOps))))
+    return failure();
+
+  LLVMTypeConverter types(context);
+  RewritePatternSet patterns(context);
+  populateSCFToControlFlowConversionPatterns(patterns);
+  arith::populateArithToLLVMConversionPatterns(types, patterns);
+  cf::populateControlFlowToLLVMConversionPatterns(types, patterns);
+  populateFuncToLLVMConversionPatterns(types, patterns);
+  populateMathToLLVMConversionPatterns(types, patterns);
+  ub::populateUBToLLVMConversionPatterns(types, patterns);
+  populateVectorToLLVMConversionPatterns(types, patterns);
+  LLVMConversionTarget target(*context);
+  target.addLegalOp<ModuleOp>();
+  return applyFullConversion(module, target, std::move(patterns));
+}
+
+std::unique_ptr<llvm::TargetMachine> createMachine(const Processor &processor) {
+  llvm::Triple triple(processor.triple);
+  std::string error;
+  return std::unique_ptr<llvm::TargetMachine>(
+      llvm::TargetRegistry::lookupTarget(triple, error)
+          ->createTargetMachine(triple, processor.cpu, processor.features, {},
+                                llvm::Reloc::PIC_));
+}
+
+void describeProcessor(llvm::Function &function, const Processor &processor) {
+  std::string bits = std::to_string(8 * processor.vectorBytes);
+  function.addFnAttr("tune-cpu", processor.tuning);
+  function.addFnAttr("prefer-vector-width", bits);
+  function.addFnAttr("min-legal-vector-width", bits);
+  function.addFnAttr("no-builtins");
+  function.addFnAttr(llvm::Attribute::NoUnwind);
+  if (processor.isSve) {
+    unsigned granules = processor.vectorBytes / 16;
+    function.addFnAttr(llvm::Attribute::getWithVScaleRangeArgs(
+        function.getContext(), granules, granules));
+  }
+}
+
+/// The generator has vectorized and unrolled already, so this only tidies.
+void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager callGraph;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, callGraph, modules);
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(
+      passes, "function(early-cse,simplifycfg,loop-mssa(loop-rotate,licm),"
+              "instcombine<no-verify-fixpoint>,simplifycfg,early-cse)"));
+  passes.run(module, modules);
+}
+
+FailureOr<Code> compileKernel(plan::KernelOp kernel, const Processor &processor,
+                              CodeForm form) {
+  OwningOpRef<ModuleOp> module = ModuleOp::create(kernel.getLoc());
+  module->push_back(kernel->clone());
+  Code code;
+  if (failed(generateKernel(cast<plan::KernelOp>(module->getBody()->front()), processor)))
+    return failure();
+  module->getBody()->back().erase();
+  code.threadScratchBytes =
+      cast<IntegerAttr>(module->getBody()->front().removeAttr(scratchBytesAttr)).getInt();
+  if (failed(lowerToLlvmDialect(*module)))
+    return failure();
+
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  std::unique_ptr<llvm::Module> translated =
+      translateModuleToLLVMIR(*module, context, kernel.getSymName());
+  if (!translated)
+    return failure();
+  std::unique_ptr<llvm::TargetMachine> machine = createMachine(processor);
+  translated->setTargetTriple(machine->getTargetTriple());
+  translated->setDataLayout(machine->createDataLayout());
+  describeProcessor(*translated->getFunction(kernel.getSymName()), processor);
+  optimize(*translated, *machine);
+
+  SmallString<0> bytes;
+  llvm::raw_svector_ostream stream(bytes);
+  if (form == CodeForm::Llvm) {
+    stream << *translated;
+  } else {
+    llvm::legacy::PassManager passes;
+    machine->addPassesToEmitFile(passes, stream, nullptr,
+                                 form == CodeForm::Assembly
+                                     ? llvm::CodeGenFileType::AssemblyFile
+                                     : llvm::CodeGenFileType::ObjectFile);
+    passes.run(*translated);
+  }
+  code.bytes = bytes.str();
+  return code;
+}
+
+/// lld works only on files.
+FailureOr<std::string> link(ArrayRef<Code> objects, Location loc) {
+  SmallString<128> folder;
+  if (std::error_code error = llvm::sys::fs::createUniqueDirectory("xtc", folder))
+    return emitError(loc, "cannot make a temporary folder: ") << error.message();
+  llvm::scope_exit cleanUp([&] { (void)llvm::sys::fs::remove_directories(folder); });
+
+  std::string output = (folder + "/kernels.so").str();
+  std::vector<std::string> arguments{"ld.lld", "-shared", "--no-undefined", "-z",
+                                     "noexecstack", "--threads=1", "-o", output};
+  for (auto [number, object] : llvm::enumerate(objects)) {
+    const std::string &path =
+        arguments.emplace_back((folder + "/" + Twine(number) + ".o").str());
+    if (llvm::Error error = llvm::writeToOutput(path, [&](raw_ostream &stream) {
+          stream << object.bytes;
+          return llvm::Error::success();
+        }))
+      return emitError(loc, llvm::toString(std::move(error)));
+  }
+
+  std::string messages;
+  llvm::raw_string_ostream log(messages);
+  lld::Result result = lld::lldMain(
+      llvm::map_to_vector(arguments, [](auto &text) { return text.c_str(); }), log,
+      log, {{lld::Gnu, &lld::elf::link}});
+  auto linked = llvm::MemoryBuffer::getFile(output);
+  if (result.retCode != 0 || !linked)
+    return emitError(loc, "cannot link the kernels: ") << messages;
+  return (*linked)->getBuffer().str();
+}
+
+} // namespace
+
+FailureOr<Code> cpu::compileKernels(ModuleOp plan, const Processor &processor,
+                                    CodeForm form) {
+  llvm::InitializeAllTargetInfos();
+  llvm::InitializeAllTargets();
+  llvm::InitializeAllTargetMCs();
+  llvm::InitializeAllAsmPrinters();
+  DialectRegistry registry;
+  registerCodegenDialects(registry);
+  MLIRContext *context = plan.getContext();
+  context->appendDialectRegistry(registry);
+  context->loadAllAvailableDialects();
+
+  auto kernels = llvm::to_vector(plan.getOps<plan::KernelOp>());
+  std::vector<Code> parts(kernels.size());
+  if (failed(failableParallelForEachN(context, 0, kernels.size(), [&](size_t number) {
+        FailureOr<Code> part = compileKernel(kernels[number], processor, form);
+        if (succeeded(part))
+          parts[number] = std::move(*part);
+        return LogicalResult(part);
+      })))
+    return failure();
+
+  Code whole;
+  for (const Code &part : parts) {
+    whole.threadScratchBytes = std::max(whole.threadScratchBytes, part.threadScratchBytes);
+    whole.bytes += part.bytes;
+  }
+  if (form == CodeForm::Binary) {
+    FailureOr<std::string> linked = link(parts, plan.getLoc());
+    if (failed(linked))
+      return failure();
+    whole.bytes = std::move(*linked);
+  }
+  return whole;
+}

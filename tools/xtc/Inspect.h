@@ -1,0 +1,18 @@
+// What `xtc inspect` and `xtc compile` say about an artifact.
+
+#ifndef XTC_TOOLS_XTC_INSPECT_H
+#define XTC_TOOLS_XTC_INSPECT_H
+
+#include "runtime/formats/Artifact.h"
+
+namespace xtc {
+
+/// One line: the targets, the batch and the sizes.
+std::string summarize(const Artifact &artifact);
+
+/// The tensors, the solver, and each variant's kernels and memory.
+void printInspection(const Artifact &artifact);
+
+} // namespace xtc
+
+#endif

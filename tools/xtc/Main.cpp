@@ -1,0 +1,90 @@
+// xtc: the compiler's commands.
+
+#include "runtime/formats/Files.h"
+#include "tools/common/CommandLine.h"
+#include "tools/xtc/Inspect.h"
+#include "tools/xtc/Job.h"
+
+#include <filesystem>
+
+using namespace xtc;
+
+namespace {
+
+struct Options : JobOptions {
+  std::string emit, output;
+};
+
+const std::map<std::string, Stage> stages = {{"graph", Stage::Graph},
+                                             {"kernel", Stage::Kernel},
+                                             {"plan", Stage::Plan},
+                                             {"llvm", Stage::Llvm},
+                                             {"asm", Stage::Assembly}};
+
+CLI::App &addCommand(CLI::App &app, const char *name, const char *description,
+                     JobOptions &options) {
+  constexpr int64_t batchLimit = 1 << 24;
+  CLI::App &command = *app.add_subcommand(name, description);
+  command.add_option("MODEL", options.model, "An ONNX file")->required();
+  command.add_option("--solver", options.solver, "The loss, optimizer and schedule")
+      ->type_name("FILE");
+  command
+      .add_option("--target", options.targets,
+                  "native, avx512, avx2, a64fx, neon, or the families x86-64 and arm64")
+      ->type_name("T,...")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_option("--batch", options.batch, "Samples per step: the file's, else 32")
+      ->transform(wholeNumber(1, batchLimit));
+  command.add_option("--precision", options.precision, "fp32");
+  return command;
+}
+
+void compile(const Options &options) {
+  std::filesystem::path output = options.output;
+  if (output.empty() && options.emit.empty())
+    output = std::filesystem::path(options.model).replace_extension(".xtc");
+  for (const std::string &source : {options.model, options.solver}) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(source, output, absent))
+      throw Error("{}: would be overwritten by the output; name another with -o", source);
+  }
+
+  Job job(options);
+  if (options.emit.empty()) {
+    Artifact artifact = job.compile();
+    writeArtifact(output, artifact);
+    fmt::print("{}\nwrote {}\n", summarize(artifact), output.string());
+  } else if (output.empty()) {
+    fmt::print("{}", job.print(stages.at(options.emit)));
+  } else {
+    writeFileAtomically(output, job.print(stages.at(options.emit)));
+  }
+}
+
+void inspect(const CLI::App &command, const Options &options) {
+  if (!isArtifact(options.model))
+    return printInspection(Job(options).compile());
+  if (command.count_all() > command.count("MODEL") + 1)
+    throw Error("{}: is compiled already, so it takes no flags", options.model);
+  printInspection(readArtifact(options.model));
+}
+
+} // namespace
+
+int main(int argc, char **argv) {
+  Options options;
+  Tool tool{"xtc", "Compiles a model and its solver into a training program"};
+  return runTool(tool, argc, argv, [&](CLI::App &app) {
+    CLI::App &compiling = addCommand(app, "compile", "Write an artifact for xtrun", options);
+    compiling.add_option("--emit", options.emit, "Print a stage in place of the artifact")
+        ->check(CLI::IsMember(stages));
+    compiling.add_option("-o", options.output, "Default: the model's path with .xtc")
+        ->type_name("FILE");
+    compiling.callback([&] { compile(options); });
+
+    CLI::App &inspecting = addCommand(
+        app, "inspect", "Show a model's or an artifact's tensors, kernels and memory", options);
+    inspecting.callback([&, command = &inspecting] { inspect(*command, options); });
+  });
+}
