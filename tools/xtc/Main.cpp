@@ -4,6 +4,7 @@
 #include "tools/common/CommandLine.h"
 #include "tools/xtc/Inspect.h"
 #include "tools/xtc/Job.h"
+#include "tools/xtc/Verify.h"
 
 #include <filesystem>
 
@@ -70,6 +71,13 @@ void inspect(const CLI::App &command, const Options &options) {
   printInspection(readArtifact(options.model));
 }
 
+void verifyModel(const Options &options) {
+  Job job(options);
+  Artifact artifact = job.compile();
+  if (int status = runVerify(job.getTrainingModule(), artifact, llvm::outs()))
+    throw CLI::RuntimeError(status);
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
@@ -86,5 +94,8 @@ int main(int argc, char **argv) {
     CLI::App &inspecting = addCommand(
         app, "inspect", "Show a model's or an artifact's tensors, kernels and memory", options);
     inspecting.callback([&, command = &inspecting] { inspect(*command, options); });
+
+    addCommand(app, "verify", "Check the compiled step against the float64 interpreter", options)
+        .callback([&] { verifyModel(options); });
   });
 }

@@ -16,13 +16,16 @@ public:
 
   /// Where one run of a region happens.
   struct Site {
+    Site(Point point, bool isWhole = false)
+        : point(std::move(point)), isWhole(isWhole) {}
+
     /// The first lane's indices. Those of the vector loop are multiples of the
     /// lane count.
     Point point;
     /// Whether all lanes are known to be inside the vector loop.
-    bool isWhole = false;
+    bool isWhole;
     /// Loads that the caller has done.
-    llvm::SmallDenseMap<Operation *, Value> loaded;
+    DenseMap<Operation *, Value> loaded;
   };
 
   /// Returns what the region yields. Its stores follow all its loads.
