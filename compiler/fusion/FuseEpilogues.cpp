@@ -114,7 +114,8 @@ KernelOp fuseIntoProducer(KernelOp consumer) {
 struct FuseEpilogues : impl::FuseEpiloguesPassBase<FuseEpilogues> {
   void runOnOperation() override {
     Block &body = getOperation().front();
-    for (KernelOp kernel : llvm::reverse(getKernels(body)))
+    SmallVector<KernelOp> kernels = getKernels(body);
+    for (KernelOp kernel : llvm::reverse(kernels))
       dropUnusedWork(kernel);
     // A merge replaces only kernels that this loop has passed.
     for (KernelOp kernel : getKernels(body))

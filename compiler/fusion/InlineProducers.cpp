@@ -23,8 +23,8 @@ public:
         axesOfLoops(std::move(axesOfLoops)) {
     for (Operation &op : body) {
       if (auto load = dyn_cast<LoadOp>(op))
-        fullSizeLoads += getTensorType(load.getTensor()).getNumElements() >=
-                         countElements();
+        fullSizeLoads +=
+            getTensorType(load.getTensor()).getNumElements() >= countElements();
       else if (!isa<StoreOp, arith::ConstantOp>(op))
         work += isa<math::MathDialect>(op.getDialect()) ||
                         isa<arith::DivFOp, arith::DivSIOp>(op)

@@ -48,9 +48,11 @@ Value divideIntegers(KernelBuilder &b, Value x, Value y) {
   Value byZero = compare(b, Predicate::Eq, y, 0);
   Value byMinusOne = compare(b, Predicate::Eq, y, -1);
   Value special = b.make<arith::OrIOp>(byZero, byMinusOne);
-  Value divisor = b.make<arith::SelectOp>(special, b.constant(y.getType(), 1), y);
+  Value divisor =
+      b.make<arith::SelectOp>(special, b.constant(y.getType(), 1), y);
   Value quotient = b.make<arith::DivSIOp>(x, divisor);
-  return b.make<arith::SelectOp>(special, b.make<arith::MulIOp>(x, y), quotient);
+  return b.make<arith::SelectOp>(special, b.make<arith::MulIOp>(x, y),
+                                 quotient);
 }
 
 Value power(KernelBuilder &b, Value x, Value y) {
@@ -63,7 +65,8 @@ Value power(KernelBuilder &b, Value x, Value y) {
   Value isEven = isWhole(b.make<arith::MulFOp>(y, b.constant(type, 0.5)));
   Value ofNegative = b.make<arith::SelectOp>(isEven, result, negate(b, result));
   Value isReal = isWhole(y);
-  ofNegative = b.make<arith::SelectOp>(isReal, ofNegative, b.constant(type, NAN));
+  ofNegative =
+      b.make<arith::SelectOp>(isReal, ofNegative, b.constant(type, NAN));
   result = b.make<arith::SelectOp>(compare(b, Predicate::Lt, x, 0), ofNegative,
                                    result);
   Value isOne = compare(b, Predicate::Eq, y, 0);
@@ -124,27 +127,34 @@ Value xtc::buildElement(KernelBuilder &b, Operation *op, ValueRange operands) {
       .Case([&](SigmoidOp) {
         Value one = b.constant(type, 1);
         Value exponential = b.make<math::ExpOp>(negate(b, x));
-        return b.make<arith::DivFOp>(one, b.make<arith::AddFOp>(one, exponential));
+        return b.make<arith::DivFOp>(one,
+                                     b.make<arith::AddFOp>(one, exponential));
       })
       .Case([&](ReluOp) {
         // This form keeps NaN, and is still one instruction on x86.
         Value zero = b.constant(type, 0);
-        return b.make<arith::SelectOp>(compare(b, Predicate::Gt, zero, x), zero, x);
+        return b.make<arith::SelectOp>(compare(b, Predicate::Gt, zero, x), zero,
+                                       x);
       })
       .Case([&](AddOp) { return buildReduction(b, Reduction::Sum, x, y); })
       .Case([&](MaxOp) { return buildReduction(b, Reduction::Max, x, y); })
       .Case([&](MinOp) { return buildReduction(b, Reduction::Min, x, y); })
-      .Case([&](SubOp) { return numeric<arith::SubFOp, arith::SubIOp>(b, x, y); })
-      .Case([&](MulOp) { return numeric<arith::MulFOp, arith::MulIOp>(b, x, y); })
+      .Case(
+          [&](SubOp) { return numeric<arith::SubFOp, arith::SubIOp>(b, x, y); })
+      .Case(
+          [&](MulOp) { return numeric<arith::MulFOp, arith::MulIOp>(b, x, y); })
       .Case([&](DivOp) {
-        return isFloat(x) ? b.make<arith::DivFOp>(x, y) : divideIntegers(b, x, y);
+        return isFloat(x) ? b.make<arith::DivFOp>(x, y)
+                          : divideIntegers(b, x, y);
       })
       .Case([&](PowOp) { return power(b, x, y); })
       .Case([&](AndOp) { return b.make<arith::AndIOp>(x, y); })
       .Case([&](OrOp) { return b.make<arith::OrIOp>(x, y); })
       .Case([&](XorOp) { return b.make<arith::XOrIOp>(x, y); })
-      .Case([&](CompareOp test) { return compare(b, test.getPredicate(), x, y); })
-      .Case([&](SelectOp) { return b.make<arith::SelectOp>(x, y, operands[2]); })
+      .Case(
+          [&](CompareOp test) { return compare(b, test.getPredicate(), x, y); })
+      .Case(
+          [&](SelectOp) { return b.make<arith::SelectOp>(x, y, operands[2]); })
       .Case([&](CastOp) { return convert(b, x, type); })
       .Case([&](PhiloxOp) { return philox(b, x, y, operands[2]); })
       .Default(Value());

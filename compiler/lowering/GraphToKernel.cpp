@@ -66,8 +66,9 @@ void lower(KernelBuilder &b, SliceOp op) {
 void lower(KernelBuilder &b, UnsliceOp op) {
   // An index is start + position * step + gap; a gap reads past the input.
   Indices from, to;
-  for (auto [start, step, inputExtent, extent] : llvm::zip(
-           op.getStart(), op.getStep(), getShape(op.getInput()), getShape(op))) {
+  for (auto [start, step, inputExtent, extent] :
+       llvm::zip(op.getStart(), op.getStep(), getShape(op.getInput()),
+                 getShape(op))) {
     int64_t stride = std::abs(step);
     int64_t first = llvm::divideFloorSigned(-start, stride);
     int64_t last = llvm::divideFloorSigned(extent - 1 - start, stride);
@@ -155,8 +156,8 @@ void lower(KernelBuilder &b, ReduceOp op) {
                        ? b.addReduction(extent)
                        : to.emplace_back(b.addLoop(extent)));
   auto combine = [&](ValueRange total) -> SmallVector<Value> {
-    return {buildReduction(b, op.getKind(), total[0],
-                           b.load(op.getInput(), from))};
+    return {
+        buildReduction(b, op.getKind(), total[0], b.load(op.getInput(), from))};
   };
   Attribute identity = getIdentity(b, op.getKind(), getElementType(op));
   b.store(b.fold(identity, combine)[0], b.addResult(op.getType()), to);
@@ -195,20 +196,21 @@ LogicalResult lowerElementwise(KernelBuilder &b, Operation *op) {
 }
 
 LogicalResult replaceWithKernel(Operation *op) {
-  KernelBuilder b(
-      op, kernel::describeOperation(op->getLoc(), op->getName().stripDialect()));
+  KernelBuilder b(op, kernel::describeOperation(op->getLoc(),
+                                                op->getName().stripDialect()));
   auto reduce = dyn_cast<ReduceOp>(op);
   if ((reduce && reduce.getKind() == Reduction::Mean) ||
-      failed(llvm::TypeSwitch<Operation *, LogicalResult>(op)
-                 .Case<ConstantOp, IotaOp, BroadcastOp, TransposeOp, SliceOp,
-                       UnsliceOp, ConcatOp, ReshapeOp, ReduceOp, ContractOp,
-                       ConvOp, ConvInputGradOp, ConvWeightGradOp, WindowSumOp,
-                       WindowSpreadOp, WindowMaxOp, WindowPickOp,
-                       WindowPlaceOp>([&](auto typed) {
-                   lower(b, typed);
-                   return success();
-                 })
-                 .Default([&](Operation *) { return lowerElementwise(b, op); })))
+      failed(
+          llvm::TypeSwitch<Operation *, LogicalResult>(op)
+              .Case<ConstantOp, IotaOp, BroadcastOp, TransposeOp, SliceOp,
+                    UnsliceOp, ConcatOp, ReshapeOp, ReduceOp, ContractOp,
+                    ConvOp, ConvInputGradOp, ConvWeightGradOp, WindowSumOp,
+                    WindowSpreadOp, WindowMaxOp, WindowPickOp, WindowPlaceOp>(
+                  [&](auto typed) {
+                    lower(b, typed);
+                    return success();
+                  })
+              .Default([&](Operation *) { return lowerElementwise(b, op); })))
     return op->emitOpError("must be decomposed before it becomes a kernel");
   op->replaceAllUsesWith(b.finish());
   op->erase();

@@ -210,7 +210,8 @@ void xtc::lower(KernelBuilder &b, WindowMaxOp op) {
     return {b.make<arith::SelectOp>(wins, value, best[0]),
             b.make<arith::SelectOp>(wins, tap, best[1])};
   };
-  SmallVector<Value> best = b.fold({lowest, b.getI32IntegerAttr(0)}, takeLarger);
+  SmallVector<Value> best =
+      b.fold({lowest, b.getI32IntegerAttr(0)}, takeLarger);
   for (auto [value, result] : llvm::zip(best, op.getResults()))
     b.store(value, b.addResult(getTensorType(result)), at.output);
 }

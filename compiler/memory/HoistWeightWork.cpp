@@ -46,7 +46,8 @@ public:
       graph::GraphBuilder builder(op->getLoc(), &body, body.begin());
       for (Value result : op->getResults())
         if (!result.use_empty())
-          result.replaceAllUsesWith(builder.read(keep(inPrepare.lookup(result))));
+          result.replaceAllUsesWith(
+              builder.read(keep(inPrepare.lookup(result))));
       op->erase();
     }
   }
@@ -54,7 +55,8 @@ public:
 private:
   bool dependsOnlyOnWeights(Operation *op, const IRMapping &inPrepare) {
     if (auto read = dyn_cast<graph::ReadOp>(op)) {
-      Role role = symbols.lookup<graph::VariableOp>(read.getVariable()).getRole();
+      Role role =
+          symbols.lookup<graph::VariableOp>(read.getVariable()).getRole();
       return role == Role::Parameter || role == Role::Frozen;
     }
     auto kernel = dyn_cast<KernelOp>(op);
@@ -98,7 +100,8 @@ private:
     if (!variable) {
       variable = graph::declareVariable(
           symbols, Role::Derived,
-          ("derived." + Twine(variables.size() - 1)).str(), getTensorType(value));
+          ("derived." + Twine(variables.size() - 1)).str(),
+          getTensorType(value));
       graph::GraphBuilder(value.getLoc(), prepare.getTerminator())
           .write(variable, value);
     }

@@ -7,8 +7,8 @@
 
 int64_t xtc::packBuffers(llvm::ArrayRef<Lifetime *> buffers) {
   llvm::SmallVector<Lifetime *> bySize(buffers), byOffset;
-  llvm::stable_sort(bySize,
-                    [](Lifetime *a, Lifetime *b) { return a->bytes > b->bytes; });
+  llvm::stable_sort(
+      bySize, [](Lifetime *a, Lifetime *b) { return a->bytes > b->bytes; });
   int64_t size = 0;
   for (Lifetime *buffer : bySize) {
     int64_t offset = 0;
@@ -21,8 +21,10 @@ int64_t xtc::packBuffers(llvm::ArrayRef<Lifetime *> buffers) {
           offset, llvm::alignTo(placed->offset + placed->bytes, XT_ALIGNMENT));
     }
     buffer->offset = offset;
-    byOffset.insert(llvm::partition_point(
-                        byOffset, [&](Lifetime *placed) { return placed->offset < offset; }),
+    byOffset.insert(llvm::partition_point(byOffset,
+                                          [&](Lifetime *placed) {
+                                            return placed->offset < offset;
+                                          }),
                     buffer);
     size = std::max(size, offset + buffer->bytes);
   }

@@ -25,8 +25,7 @@ int64_t getBytes(Value tensor) {
 class Planner {
 public:
   explicit Planner(ModuleOp module)
-      : module(module),
-        builder(OpBuilder::atBlockEnd(module.getBody())) {}
+      : module(module), builder(OpBuilder::atBlockEnd(module.getBody())) {}
 
   void run() {
     placeVariables();
@@ -128,9 +127,9 @@ private:
       outlined.erase();
       return known->second.getSymName();
     }
-    outlined.setSymName(
-        (kernel::getOperationName(nest.getLoc()) + "_" + Twine(kernels.size() - 1))
-            .str());
+    outlined.setSymName((kernel::getOperationName(nest.getLoc()) + "_" +
+                         Twine(kernels.size() - 1))
+                            .str());
     builder.insert(outlined);
     return outlined.getSymName();
   }

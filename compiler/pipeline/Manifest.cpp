@@ -11,9 +11,11 @@ using graph::VariableOp;
 namespace {
 
 SmallVector<VariableOp> getManifestVariables(ModuleOp module) {
-  return llvm::filter_to_vector(module.getOps<VariableOp>(), [](VariableOp variable) {
-    return variable.getRole() != Role::Derived && variable.getRole() != Role::Carried;
-  });
+  return llvm::filter_to_vector(module.getOps<VariableOp>(),
+                                [](VariableOp variable) {
+                                  return variable.getRole() != Role::Derived &&
+                                         variable.getRole() != Role::Carried;
+                                });
 }
 
 DType getDType(Type element) {
@@ -46,7 +48,8 @@ std::string getBytes(ElementsAttr value) {
     return bytes;
   }
   ArrayRef<char> raw = dense.getRawData();
-  for (int64_t copies = dense.isSplat() ? dense.size() : 1; copies > 0; --copies)
+  for (int64_t copies = dense.isSplat() ? dense.size() : 1; copies > 0;
+       --copies)
     bytes.append(raw.data(), raw.size());
   return bytes;
 }
@@ -88,7 +91,9 @@ proto::Placement describePlacement(RankedTensorType type, int64_t offset) {
 }
 
 int64_t countFlops(kernel::KernelOp nest) {
-  int64_t flops = isa<kernel::ContractOp>(nest) ? 2 * llvm::product_of(nest.getExtents()) : 0;
+  int64_t flops = isa<kernel::ContractOp>(nest)
+                      ? 2 * llvm::product_of(nest.getExtents())
+                      : 0;
   nest->walk([&](Operation *op) {
     if (op->getDialect() != nest->getDialect() && op->getNumOperands() > 0 &&
         isa<FloatType>(op->getResult(0).getType()))
@@ -142,8 +147,8 @@ private:
     for (auto place : plan.getOps<plan::PlaceOp>())
       offsets[place.getVariable()] = place.getOffset();
     for (VariableOp variable : getManifestVariables(plan))
-      *variant.add_placements() =
-          describePlacement(variable.getTensorType(), offsets[variable.getSymName()]);
+      *variant.add_placements() = describePlacement(
+          variable.getTensorType(), offsets[variable.getSymName()]);
   }
 
   void writeEntry(plan::EntryOp entry, proto::Entry &out) {
@@ -155,7 +160,8 @@ private:
       } else if (auto slices = dyn_cast<plan::SlicesOp>(op)) {
         command.mutable_slices()->set_count(slices.getCount());
         for (auto launch : slices.getBody().getOps<plan::LaunchOp>())
-          writeLaunch(launch, slices.getCount(), *command.mutable_slices()->add_launches());
+          writeLaunch(launch, slices.getCount(),
+                      *command.mutable_slices()->add_launches());
       } else {
         command.mutable_barrier();
       }
@@ -168,16 +174,18 @@ private:
     out.set_layer(getLayerName(launch.getLoc()).str());
     out.set_operation(kernel::getOperationName(launch.getLoc()).str());
     out.set_flops(repeats * countFlops(kernel.getNest()));
-    for (auto [buffer, at] : llvm::zip(kernel.getBuffers(),
-                                       launch.getBuffers().getAsRange<plan::AddressAttr>())) {
+    for (auto [buffer, at] :
+         llvm::zip(kernel.getBuffers(),
+                   launch.getBuffers().getAsRange<plan::AddressAttr>())) {
       proto::Address &address = *out.add_buffers();
       address.set_arena(proto::Address::Arena(at.getArena()));
       bool isOwn = at.getArena() == plan::Arena::Thread;
       address.set_offset(at.getOffset() + (isOwn ? kernelScratchBytes : 0));
       if (at.getStep() != 0)
         address.set_slice_stride(at.getStep());
-      out.set_bytes(out.bytes() + repeats * getTensorType(buffer).getNumElements() *
-                                      kernel::getElementBytes(getElementType(buffer)));
+      out.set_bytes(out.bytes() +
+                    repeats * getTensorType(buffer).getNumElements() *
+                        kernel::getElementBytes(getElementType(buffer)));
     }
   }
 
@@ -203,7 +211,8 @@ Artifact xtc::describeTensors(ModuleOp graph) {
               getBytes(variable.getInitialAttr())};
     // The runtime knows only the aliases of what is in the manifest.
     if (variable.getRole() == Role::Carried && variable.getAliases())
-      for (StringRef alias : variable.getAliasesAttr().getAsValueRange<StringAttr>())
+      for (StringRef alias :
+           variable.getAliasesAttr().getAsValueRange<StringAttr>())
         artifact.weights.tensors[alias.str()] = tensor;
   }
   return artifact;

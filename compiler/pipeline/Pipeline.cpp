@@ -49,7 +49,8 @@ FailureOr<Artifact> xtc::compileArtifact(ModuleOp training,
   Artifact artifact = describeTensors(*graph);
   proto::Manifest &manifest = artifact.manifest;
   manifest.set_compiler_version(XTC_VERSION);
-  manifest.set_batch(training->getAttrOfType<IntegerAttr>("graph.batch").getInt());
+  manifest.set_batch(
+      training->getAttrOfType<IntegerAttr>("graph.batch").getInt());
   manifest.set_model_fingerprint(fingerprintModel(training));
   *manifest.mutable_solver() = solver;
 

@@ -14,7 +14,8 @@ enum class Stage { Graph, Kernel, Plan, Llvm, Assembly };
 
 /// Compiles a module that buildTraining has made for `solver`, and leaves it
 /// as it is. On failure it has emitted an error.
-FailureOr<Artifact> compileArtifact(ModuleOp training, const proto::Solver &solver,
+FailureOr<Artifact> compileArtifact(ModuleOp training,
+                                    const proto::Solver &solver,
                                     ArrayRef<const Target *> targets);
 
 /// Prints what that would make of the module by the end of `stage`.

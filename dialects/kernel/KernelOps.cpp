@@ -14,10 +14,9 @@ SmallVector<int64_t> KernelOp::getExtents() {
 }
 
 int64_t KernelOp::countRuns(Operation *op) {
-  return llvm::product_of(getLoops()) *
-         (op->getParentRegion() == &getInner()
-              ? llvm::product_of(getReductions())
-              : 1);
+  return llvm::product_of(getLoops()) * (op->getParentRegion() == &getInner()
+                                             ? llvm::product_of(getReductions())
+                                             : 1);
 }
 
 SmallVector<Value> KernelOp::getInputs() {
@@ -97,7 +96,8 @@ LogicalResult ContractOp::verifyRegions() {
   for (LoadOp factor : getFactors())
     if (!factor || factor.getFill() || factor.getType() != element ||
         !isa<FloatType>(element))
-      return emitOpError("factors must be loads of one float type, with no fill");
+      return emitOpError(
+          "factors must be loads of one float type, with no fill");
   return verifyNest(*this, element);
 }
 

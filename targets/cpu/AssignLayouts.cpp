@@ -23,8 +23,9 @@ public:
     DenseMap<StringRef, const void *> keyOfVariable;
     for (auto variable : module.getOps<graph::VariableOp>()) {
       if (variable.getTensorType().getRank() == 0 ||
-          llvm::is_contained({Role::Input, Role::Label, Role::Output, Role::Carried},
-                             variable.getRole()))
+          llvm::is_contained(
+              {Role::Input, Role::Label, Role::Output, Role::Carried},
+              variable.getRole()))
         continue;
       const void *key =
           symbols.lookup(variable.getLike().value_or(variable.getSymName()));
@@ -38,7 +39,8 @@ public:
         keys[write.getValue()] = keyOfVariable.lookup(write.getVariable());
       else if (isa<KernelOp>(op))
         for (Value result : op->getResults())
-          keys[result] = getRank(result) ? result.getAsOpaquePointer() : nullptr;
+          keys[result] =
+              getRank(result) ? result.getAsOpaquePointer() : nullptr;
     });
     for (auto [value, key] : keys)
       if (key)
@@ -132,8 +134,9 @@ private:
   void settleRest(KernelOp kernel, ArrayRef<int64_t> order) {
     for (const Access &access : getAccesses(kernel))
       if (open.contains(access.tensor))
-        open.settle(access.tensor,
-                    layOutFor(access, order, kernel.getVectorLoop(), processor));
+        open.settle(
+            access.tensor,
+            layOutFor(access, order, kernel.getVectorLoop(), processor));
   }
 
   /// Makes `loads` read a copy of their tensor in `layout`.
@@ -145,7 +148,8 @@ private:
       copy = createCopy(user, user->getLoc(), tensor,
                         withLayout(getTensorType(tensor), layout));
       // The copy's loops are the tensor's axes, less those of extent 1.
-      ArrayRef<int64_t> before = getShape(tensor).take_front(layout.getAxis() + 1);
+      ArrayRef<int64_t> before =
+          getShape(tensor).take_front(layout.getAxis() + 1);
       if (int64_t loops = before.size() - llvm::count(before, 1))
         copy.getDefiningOp<KernelOp>().setVectorLoop(loops - 1);
     } else if (user->isBeforeInBlock(copy.getDefiningOp())) {
@@ -157,8 +161,8 @@ private:
 
   void assign(MapOp map) {
     KernelOp kernel = map;
-    int64_t candidates = map.getCombiner() ? kernel.getExtents().size()
-                                           : map.getLoops().size();
+    int64_t candidates =
+        map.getCombiner() ? kernel.getExtents().size() : map.getLoops().size();
     double least = INFINITY;
     for (int64_t loop = 0; loop < candidates; ++loop) {
       double cycles = estimateCycles(kernel, map.getInner(), loop) +
@@ -183,7 +187,8 @@ private:
         gathers[access.tensor].push_back(cast<LoadOp>(access.op));
     for (auto &[tensor, loads] : gathers)
       if (loads.size() > 2)
-        relayOut(loads, layOutFor(Access(loads.front()), order, loop, processor));
+        relayOut(loads,
+                 layOutFor(Access(loads.front()), order, loop, processor));
   }
 
   bool canLoadVectors(const Access &factor, int64_t loop) {
@@ -202,7 +207,8 @@ private:
   double estimateCycles(ContractOp contraction, const Tile &tile) {
     auto [scalars, vectors] = TileFactors(contraction, tile.vectorLoop);
     return tile.cycles + estimateTurningCycles(contraction, tile.vectorLoop) +
-           estimateCycles(contraction, contraction.getEpilogue(), tile.vectorLoop) +
+           estimateCycles(contraction, contraction.getEpilogue(),
+                          tile.vectorLoop) +
            (canLoadScalars(scalars) ? 0 : estimateCopyCycles(scalars.tensor)) +
            (canLoadVectors(vectors, tile.vectorLoop)
                 ? 0
@@ -249,7 +255,8 @@ private:
   DenseMap<std::pair<Value, LayoutAttr>, Value> copies;
 };
 
-struct AssignLayouts : ProcessorPass<impl::AssignLayoutsPassBase<AssignLayouts>> {
+struct AssignLayouts
+    : ProcessorPass<impl::AssignLayoutsPassBase<AssignLayouts>> {
   using ProcessorPass::ProcessorPass;
 
   void runOnOperation() override {

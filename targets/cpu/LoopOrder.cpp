@@ -25,7 +25,8 @@ SmallVector<int64_t> cpu::orderLoops(KernelOp kernel,
     return std::tuple(kernel.isReduction(loop),
                       kernel.getVectorLoop() == uint64_t(loop), -strides[loop]);
   };
-  llvm::stable_sort(order, [&](int64_t a, int64_t b) { return key(a) < key(b); });
+  llvm::stable_sort(order,
+                    [&](int64_t a, int64_t b) { return key(a) < key(b); });
   return order;
 }
 
@@ -47,14 +48,15 @@ LayoutAttr cpu::layOutFor(const Access &access, ArrayRef<int64_t> order,
   auto moved = llvm::filter_to_vector(
       axes, [&](int64_t axis) { return depthOf(axis) != order.end(); });
   SmallVector<int64_t> sorted = moved;
-  llvm::stable_sort(sorted,
-                    [&](int64_t a, int64_t b) { return depthOf(a) < depthOf(b); });
+  llvm::stable_sort(
+      sorted, [&](int64_t a, int64_t b) { return depthOf(a) < depthOf(b); });
   for (auto [place, axis] : llvm::zip(moved, sorted))
     axes[place] = axis;
   int64_t inner = vectorAxis.value_or(axes.back());
   llvm::erase(axes, inner);
 
-  int64_t padded = llvm::alignTo(shape[inner], vectorAxis ? processor.getLanes() : 1);
+  int64_t padded =
+      llvm::alignTo(shape[inner], vectorAxis ? processor.getLanes() : 1);
   int64_t panelWidth = std::min(padded, width.value_or(padded));
   // Elements a large power of two apart would compete for a few cache sets.
   int64_t line = processor.lineBytes / sizeof(float);

@@ -18,13 +18,14 @@ void pad(LoadOp factor) {
   Access access(factor);
   SmallVector<int64_t> shape;
   Indices from, to, shifted;
-  for (auto [index, expr] : llvm::zip(access.indices, access.map.getResults())) {
+  for (auto [index, expr] :
+       llvm::zip(access.indices, access.map.getResults())) {
     to.push_back(b.addLoop(shape.emplace_back(index.max - index.min + 1)));
     from.push_back(to.back() + index.min);
     shifted.push_back(expr - index.min);
   }
-  factor.getTensorMutable().assign(b.finish(b.load(access.tensor, from),
-                                            access.getType().clone(shape), to));
+  factor.getTensorMutable().assign(
+      b.finish(b.load(access.tensor, from), access.getType().clone(shape), to));
   factor.setIndices(makeIndexMap(b.getContext(), shifted));
 }
 
@@ -65,7 +66,8 @@ struct PrepareContractions
   }
 
   void runOnOperation() override {
-    for (auto contraction : llvm::to_vector(getOperation().getOps<ContractOp>())) {
+    for (auto contraction :
+         llvm::to_vector(getOperation().getOps<ContractOp>())) {
       LoadOp padded;
       double least = estimateCycles(contraction, {});
       for (LoadOp factor : contraction.getFactors()) {

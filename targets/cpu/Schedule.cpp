@@ -10,7 +10,10 @@ namespace xtc::cpu {
 using namespace kernel;
 using llvm::divideCeil;
 
-int64_t knob(const char *name, int64_t value) { const char *text = getenv(name); return text ? atoll(text) : value; }
+int64_t knob(const char *name, int64_t value) {
+  const char *text = getenv(name);
+  return text ? atoll(text) : value;
+}
 
 namespace {
 
@@ -37,8 +40,8 @@ public:
       chooseBlock();
     }
     MLIRContext *context = map.getContext();
-    return SweepAttr::get(context, DenseI64ArrayAttr::get(context, order), block,
-                          unroll, countSharedLevels(), transposed);
+    return SweepAttr::get(context, DenseI64ArrayAttr::get(context, order),
+                          block, unroll, countSharedLevels(), transposed);
   }
 
 private:
@@ -64,7 +67,8 @@ private:
 
   void chooseBlock() {
     int64_t vectors = divideCeil(extents[vectorLoop], lanes);
-    int64_t blockVectors = transposed >= 0 ? std::min<int64_t>(vectors, 4) : vectors;
+    int64_t blockVectors =
+        transposed >= 0 ? std::min<int64_t>(vectors, 4) : vectors;
     int64_t largest = 0;
     bool followsPanels = false;
     for (const Access &access : accesses) {
@@ -85,13 +89,15 @@ private:
         --unroll;
     }
 
-    int64_t otherPoints = llvm::product_of(map.getLoops()) / extents[vectorLoop];
+    int64_t otherPoints =
+        llvm::product_of(map.getLoops()) / extents[vectorLoop];
     if (!followsPanels && !kernel.isReduction(vectorLoop) &&
         otherPoints < processor.threads) {
       int64_t work = llvm::product_of(map.getReductions());
       int64_t shareable = std::max(divideCeil(vectors, 4 * processor.threads),
                                    divideCeil(64, work));
-      blockVectors = std::min<int64_t>(blockVectors, llvm::alignTo(shareable, unroll));
+      blockVectors =
+          std::min<int64_t>(blockVectors, llvm::alignTo(shareable, unroll));
     }
     block = blockVectors * lanes;
   }
@@ -106,11 +112,13 @@ private:
       levels.push_back(divideCeil(extents[vectorLoop], block));
     for (int64_t loop : order)
       if (loop != vectorLoop && !kernel.isReduction(loop))
-        levels.push_back(divideCeil(extents[loop], loop == transposed ? lanes : 1));
+        levels.push_back(
+            divideCeil(extents[loop], loop == transposed ? lanes : 1));
     int64_t shared = 0, tasks = 1;
     // A task should outweigh the arithmetic that locates it.
-    while (shared < int64_t(levels.size()) && tasks < 8 * processor.threads &&
-           (tasks < processor.threads || work / (tasks * levels[shared]) >= 128))
+    while (
+        shared < int64_t(levels.size()) && tasks < 8 * processor.threads &&
+        (tasks < processor.threads || work / (tasks * levels[shared]) >= 128))
       tasks *= levels[shared++];
     return shared;
   }
@@ -133,7 +141,8 @@ public:
         factors(contraction, tile.vectorLoop),
         extents(KernelOp(contraction).getExtents()),
         tileWidth(tile.vectors * processor.getLanes()),
-        elementBytes(getElementBytes(factors.vectors.getType().getElementType())) {}
+        elementBytes(
+            getElementBytes(factors.vectors.getType().getElementType())) {}
 
   TilingAttr schedule() {
     SmallVector<int64_t> reductions = orderLoops(contraction, factors.vectors);
@@ -142,27 +151,33 @@ public:
     SmallVector<int64_t> chunks = chooseChunks(reductions);
     auto [rows, order] = orderStrips();
     int64_t columns = chooseColumns(llvm::product_of(chunks));
-    int64_t run = processor.l2Bytes / knob("RUN", 4) / (tile.height * columns * elementBytes);
+    int64_t run = processor.l2Bytes / knob("RUN", 4) /
+                  (tile.height * columns * elementBytes);
 
     Builder b(contraction);
     return TilingAttr::get(
         b.getContext(), tile.height, tile.vectors, b.getDenseI64ArrayAttr(rows),
-        b.getDenseI64ArrayAttr(order), columns, b.getDenseI64ArrayAttr(reductions),
-        b.getDenseI64ArrayAttr(chunks), std::max<int64_t>(run, 1));
+        b.getDenseI64ArrayAttr(order), columns,
+        b.getDenseI64ArrayAttr(reductions), b.getDenseI64ArrayAttr(chunks),
+        std::max<int64_t>(run, 1));
   }
 
 private:
   /// A strip's scalars should stay in L1 while it crosses the columns.
   SmallVector<int64_t> chooseChunks(ArrayRef<int64_t> reductions) {
     bool streams = std::abs(factors.scalars.getStride(reductions.back())) == 1;
-    int64_t bytesPerStep = streams ? tile.height * elementBytes : processor.lineBytes;
-    int64_t room = streams ? processor.l1Bytes * 3 / 8 / bytesPerStep : knob("KW", 256);
-    if (streams) room = knob("KC", room);
+    int64_t bytesPerStep =
+        streams ? tile.height * elementBytes : processor.lineBytes;
+    int64_t room =
+        streams ? processor.l1Bytes * 3 / 8 / bytesPerStep : knob("KW", 256);
+    if (streams)
+      room = knob("KC", room);
     // Cutting a reduction that nearly fits costs more than it saves.
     if (llvm::product_of(contraction.getReductions()) <= 2 * room)
       room *= 2;
     SmallVector<int64_t> chunks(reductions.size());
-    for (auto [chunk, loop] : llvm::reverse(llvm::zip_equal(chunks, reductions))) {
+    for (auto [chunk, loop] :
+         llvm::reverse(llvm::zip_equal(chunks, reductions))) {
       chunk = divideEvenly(extents[loop], room);
       room = chunk < extents[loop] ? 1 : room / chunk;
     }
@@ -172,12 +187,16 @@ private:
   /// A block of the vector operand should stay in L2 while strips pass by.
   int64_t chooseColumns(int64_t steps) {
     int64_t tiles = divideCeil(extents[tile.vectorLoop], tileWidth);
-    int64_t fitting = processor.l2Bytes / knob("NB", 2) / (steps * tileWidth * elementBytes);
-    int64_t strips = divideCeil(
-        llvm::product_of(contraction.getLoops()) / extents[tile.vectorLoop], tile.height);
+    int64_t fitting =
+        processor.l2Bytes / knob("NB", 2) / (steps * tileWidth * elementBytes);
+    int64_t strips = divideCeil(llvm::product_of(contraction.getLoops()) /
+                                    extents[tile.vectorLoop],
+                                tile.height);
     int64_t blocksForThreads = divideCeil(2 * processor.threads, strips);
     return tileWidth *
-           divideEvenly(tiles, std::min<int64_t>(fitting, divideCeil(tiles, blocksForThreads)));
+           divideEvenly(
+               tiles,
+               std::min<int64_t>(fitting, divideCeil(tiles, blocksForThreads)));
   }
 
   /// The row loops, and the order of the strips.
@@ -194,7 +213,8 @@ private:
     }
     if (rows.empty())
       order.push_back(-1);
-    if (getStorageBytes(factors.vectors.getType()) > knob("BF", processor.l2Bytes / 4))
+    if (getStorageBytes(factors.vectors.getType()) >
+        knob("BF", processor.l2Bytes / 4))
       std::ranges::stable_partition(order, [&](int64_t loop) {
         return loop >= 0 && factors.vectors.uses(loop);
       });

@@ -104,15 +104,17 @@ private:
       reductions.push_back(partLoops[loop] * size + steps.back());
     }
     auto moved = [&](LoadOp load) {
-      return llvm::map_to_vector(load.getIndices().getResults(), [&](AffineExpr index) {
-        return index.replaceDimsAndSymbols(loops, reductions);
-      });
+      return llvm::map_to_vector(
+          load.getIndices().getResults(), [&](AffineExpr index) {
+            return index.replaceDimsAndSymbols(loops, reductions);
+          });
     };
 
     Value part;
     if (auto contraction = dyn_cast<ContractOp>(kernel.getOperation())) {
       auto [lhs, rhs] = contraction.getFactors();
-      part = b.contract(lhs.getTensor(), moved(lhs), rhs.getTensor(), moved(rhs));
+      part =
+          b.contract(lhs.getTensor(), moved(lhs), rhs.getTensor(), moved(rhs));
     } else {
       part = b.fold(getIdentity(), [&](ValueRange total) -> SmallVector<Value> {
         return {combine(b, total[0], buildTerm(b, loops, reductions))};
@@ -126,20 +128,22 @@ private:
     llvm::append_range(shape, kernel.getLoops());
     Indices indices{number};
     llvm::append_range(indices, loops);
-    Value parts = b.finish(part, RankedTensorType::get(shape, part.getType()), indices);
+    Value parts =
+        b.finish(part, RankedTensorType::get(shape, part.getType()), indices);
 
     auto built = parts.getDefiningOp<KernelOp>();
     if (std::optional<uint64_t> loop = kernel.getVectorLoop()) {
       built.setVectorLoop(
           kernel.isReduction(*loop)
               ? built.getLoops().size() +
-                    cast<AffineSymbolExpr>(steps[*loop - loops.size()]).getPosition()
+                    cast<AffineSymbolExpr>(steps[*loop - loops.size()])
+                        .getPosition()
               : cast<AffineDimExpr>(loops[*loop]).getPosition());
     }
-    parts.setType(withLayout(
-        getTensorType(parts),
-        layOutFor(Access(getStores(parts).front()), orderLoops(built, {}),
-                  built.getVectorLoop(), processor)));
+    parts.setType(withLayout(getTensorType(parts),
+                             layOutFor(Access(getStores(parts).front()),
+                                       orderLoops(built, {}),
+                                       built.getVectorLoop(), processor)));
     return parts;
   }
 
@@ -156,10 +160,12 @@ private:
       if (cuts[loop] * size == extents[loop])
         continue;
       Value index = b.index(reductions[loop - loops.size()]);
-      Value inside = b.make<arith::CmpIOp>(
-          arith::CmpIPredicate::slt, index, b.constant(index.getType(), extents[loop]));
+      Value inside =
+          b.make<arith::CmpIOp>(arith::CmpIPredicate::slt, index,
+                                b.constant(index.getType(), extents[loop]));
       term = b.make<arith::SelectOp>(
-          inside, term, b.make<arith::ConstantOp>(cast<TypedAttr>(getIdentity())));
+          inside, term,
+          b.make<arith::ConstantOp>(cast<TypedAttr>(getIdentity())));
     }
     return term;
   }

@@ -103,10 +103,11 @@ private:
     double share = 1;
     if (factor.op == padded)
       return share;
-    for (auto [index, extent] : llvm::zip(factor.indices, getShape(factor.tensor))) {
+    for (auto [index, extent] :
+         llvm::zip(factor.indices, getShape(factor.tensor))) {
       int64_t span = index.max - index.min + 1;
-      int64_t inside = std::min(index.max + 1, extent) -
-                       std::max<int64_t>(index.min, 0);
+      int64_t inside =
+          std::min(index.max + 1, extent) - std::max<int64_t>(index.min, 0);
       // Few windows reach the outermost positions.
       share *= (1 + std::max(0.0, double(inside) / span)) / 2;
     }

@@ -9,8 +9,8 @@
 namespace xtc::cpu {
 
 /// A contraction's factors by their parts in the tile: at each step of the
-/// reduction it loads a few vectors of one, and multiplies them by one broadcast
-/// scalar of the other for each row.
+/// reduction it loads a few vectors of one, and multiplies them by one
+/// broadcast scalar of the other for each row.
 struct TileFactors {
   TileFactors(kernel::ContractOp contraction, int64_t vectorLoop);
   kernel::Access scalars, vectors;

@@ -22,9 +22,9 @@ class Convolution {
 public:
   Convolution(Operation *op, graph::WindowAttr window, Value input,
               Value weights, Value output)
-      : op(op), window(window), types{getTensorType(input),
-                                      getTensorType(weights),
-                                      getTensorType(output)},
+      : op(op), window(window),
+        types{getTensorType(input), getTensorType(weights),
+              getTensorType(output)},
         taps(window.getSize()[0]), side(taps + winogradTile - 1) {
     ArrayRef<int64_t> shape = getShape(output);
     tileGrid.push_back(shape[0]);
@@ -65,14 +65,17 @@ public:
     SmallVector<std::pair<Operand, Value>> factors;
     for (Operand operand : {Operand::Input, Operand::Output, Operand::Weights})
       if (operand != wanted)
-        factors.emplace_back(operand, transform(operand, tensors[int(operand)]));
+        factors.emplace_back(operand,
+                             transform(operand, tensors[int(operand)]));
     Value product = multiply(wanted, factors);
     return wanted == Operand::Input ? overlap(restore(wanted, product))
                                     : restore(wanted, product);
   }
 
 private:
-  RankedTensorType getType(Operand operand) const { return types[int(operand)]; }
+  RankedTensorType getType(Operand operand) const {
+    return types[int(operand)];
+  }
 
   Location describe(StringRef step) const {
     return kernel::describeOperation(
@@ -83,12 +86,14 @@ private:
   static SmallVector<T> arrange(Operand operand, T point, T tile, T in, T out) {
     if (operand == Operand::Weights)
       return {point, in, out};
-    if (knob("TP", 0)) return {tile, point, operand == Operand::Input ? in : out};
+    if (knob("TP", 0))
+      return {tile, point, operand == Operand::Input ? in : out};
     return {point, tile, operand == Operand::Input ? in : out};
   }
 
   RankedTensorType getTransformedType(Operand operand) const {
-    return getType(operand).clone(arrange(operand, side * side, tiles, in, out));
+    return getType(operand).clone(
+        arrange(operand, side * side, tiles, in, out));
   }
 
   /// One square of a tensor and of its transformed form.
@@ -100,7 +105,9 @@ private:
   };
 
   Square addSquareLoops(KernelBuilder &b, Operand operand) const {
-    auto number = [&b](int64_t value) { return b.getAffineConstantExpr(value); };
+    auto number = [&b](int64_t value) {
+      return b.getAffineConstantExpr(value);
+    };
     if (operand == Operand::Weights) {
       Indices at = b.addLoops({in, out});
       return {[=](int64_t row, int64_t column) {
@@ -136,7 +143,8 @@ private:
     int64_t size = matrix.countValues();
     SmallVector<Value> values;
     for (int64_t element = 0; element < size * size; ++element)
-      values.push_back(b.load(tensor, square.element(element / size, element % size)));
+      values.push_back(
+          b.load(tensor, square.element(element / size, element % size)));
     int64_t result = b.addResult(getTransformedType(operand));
     for (auto [point, value] : llvm::enumerate(matrix.toPoints(b, values)))
       b.store(value, result, square.point(point));
@@ -149,28 +157,40 @@ private:
       return wanted == lacking ? b.addReduction(extent) : b.addLoop(extent);
     };
     AffineExpr point, tile;
-    if (knob("TP", 0)) { tile = add(tiles, Operand::Weights); point = b.addLoop(side * side); } else {
-    point = b.addLoop(side * side);
-    tile = add(tiles, Operand::Weights); }
+    if (knob("TP", 0)) {
+      tile = add(tiles, Operand::Weights);
+      point = b.addLoop(side * side);
+    } else {
+      point = b.addLoop(side * side);
+      tile = add(tiles, Operand::Weights);
+    }
     AffineExpr from = add(in, Operand::Output);
     AffineExpr to = add(out, Operand::Input);
-    auto at = [&](Operand operand) { return arrange(operand, point, tile, from, to); };
+    auto at = [&](Operand operand) {
+      return arrange(operand, point, tile, from, to);
+    };
     Value sum = b.contract(factors[0].second, at(factors[0].first),
                            factors[1].second, at(factors[1].first));
     return b.finish(sum, getTransformedType(wanted), at(wanted));
   }
 
   /// The transpose of `transform`, except that the input's squares, which
-  /// overlap, stay apart: [sample, tile row, tile column, row, column, channel].
+  /// overlap, stay apart: [sample, tile row, tile column, row, column,
+  /// channel].
   Value restore(Operand operand, Value transformed) {
     KernelBuilder b(op, describe(("restore_" + getName(operand)).str()));
     Square square = addSquareLoops(b, operand);
     RankedTensorType type = getType(operand);
     if (operand == Operand::Input) {
-      type = type.clone({tileGrid[0], tileGrid[1], tileGrid[2], side, side, in});
+      type =
+          type.clone({tileGrid[0], tileGrid[1], tileGrid[2], side, side, in});
       square.element = [&, at = square.loops](int64_t row, int64_t column) {
-        return Indices{at[0], at[1], at[2], b.getAffineConstantExpr(row),
-                       b.getAffineConstantExpr(column), at[3]};
+        return Indices{at[0],
+                       at[1],
+                       at[2],
+                       b.getAffineConstantExpr(row),
+                       b.getAffineConstantExpr(column),
+                       at[3]};
       };
     }
     WinogradTransform matrix(operand, taps);
@@ -190,7 +210,8 @@ private:
                                          {winogradTile, winogradTile}, {1, 1},
                                          window.getLow(), window.getHigh());
     AffineExpr sample = b.addLoop(tileGrid[0]);
-    WindowIndices at = addTransposedLoops(b, tiling, type.getShape().drop_front(2));
+    WindowIndices at =
+        addTransposedLoops(b, tiling, type.getShape().drop_front(2));
     AffineExpr channel = b.addLoop(in);
     Value sum = b.sum(type.getElementType(), [&] {
       return b.load(squares, {sample, at.window[0], at.window[1], at.tap[0],
@@ -211,11 +232,13 @@ struct Winograd : ProcessorPass<impl::WinogradPassBase<Winograd>> {
   using ProcessorPass::ProcessorPass;
 
   template <typename OpTy>
-  void lower(OpTy op, Operand wanted, Value input, Value weights, Value output) {
+  void lower(OpTy op, Operand wanted, Value input, Value weights,
+             Value output) {
     Convolution convolution(op, op.getWindow(), input, weights, output);
     if (!convolution.isWorthIt(*processor))
       return;
-    op.replaceAllUsesWith(convolution.compute(wanted, {input, weights, output}));
+    op.replaceAllUsesWith(
+        convolution.compute(wanted, {input, weights, output}));
     op.erase();
   }
 
@@ -223,13 +246,16 @@ struct Winograd : ProcessorPass<impl::WinogradPassBase<Winograd>> {
     for (Operation &op : llvm::make_early_inc_range(getOperation().front()))
       llvm::TypeSwitch<Operation *>(&op)
           .Case([&](graph::ConvOp conv) {
-            lower(conv, Operand::Output, conv.getInput(), conv.getWeight(), conv);
+            lower(conv, Operand::Output, conv.getInput(), conv.getWeight(),
+                  conv);
           })
           .Case([&](graph::ConvInputGradOp conv) {
-            lower(conv, Operand::Input, conv, conv.getWeight(), conv.getOutput());
+            lower(conv, Operand::Input, conv, conv.getWeight(),
+                  conv.getOutput());
           })
           .Case([&](graph::ConvWeightGradOp conv) {
-            lower(conv, Operand::Weights, conv.getInput(), conv, conv.getOutput());
+            lower(conv, Operand::Weights, conv.getInput(), conv,
+                  conv.getOutput());
           });
   }
 };

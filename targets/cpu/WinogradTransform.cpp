@@ -29,7 +29,8 @@ SmallVector<double> expandRoots(ArrayRef<double> roots, double skipped) {
   return coefficients;
 }
 
-Value combine(KernelBuilder &b, ArrayRef<double> weights, ArrayRef<Value> values) {
+Value combine(KernelBuilder &b, ArrayRef<double> weights,
+              ArrayRef<Value> values) {
   const double *unit = llvm::find(weights, 1.0);
   Value sum = unit == weights.end() ? Value() : values[unit - weights.begin()];
   for (auto [weight, value] : llvm::zip(weights, values)) {
@@ -92,8 +93,9 @@ WinogradTransform::WinogradTransform(Operand operand, int64_t taps) {
   }
   SmallVector<double> infinity(length, 0);
   infinity.back() = 1;
-  rows.insert(rows.begin() + 1,
-              operand == Operand::Input ? expandRoots(points, INFINITY) : infinity);
+  rows.insert(rows.begin() + 1, operand == Operand::Input
+                                    ? expandRoots(points, INFINITY)
+                                    : infinity);
 
   for (size_t pair = firstPair; pair < rows.size(); pair += 2)
     for (auto [plus, minus] : llvm::zip(rows[pair], rows[pair + 1])) {
@@ -128,8 +130,9 @@ WinogradTransform::multiplyTransposed(KernelBuilder &b,
 
 SmallVector<Value> WinogradTransform::toPoints(KernelBuilder &b,
                                                ArrayRef<Value> values) const {
-  return alongBothSides(values, countValues(), countPoints(),
-                        [&](ArrayRef<Value> line) { return multiply(b, line); });
+  return alongBothSides(
+      values, countValues(), countPoints(),
+      [&](ArrayRef<Value> line) { return multiply(b, line); });
 }
 
 SmallVector<Value> WinogradTransform::fromPoints(KernelBuilder &b,

@@ -23,12 +23,16 @@ public:
   int64_t countPoints() const { return rows.size(); }
   int64_t countValues() const { return rows.front().size(); }
 
-  /// Apply the matrix, or its transpose, along both sides of a row-major square.
-  SmallVector<Value> toPoints(kernel::KernelBuilder &b, ArrayRef<Value> values) const;
-  SmallVector<Value> fromPoints(kernel::KernelBuilder &b, ArrayRef<Value> points) const;
+  /// Apply the matrix, or its transpose, along both sides of a row-major
+  /// square.
+  SmallVector<Value> toPoints(kernel::KernelBuilder &b,
+                              ArrayRef<Value> values) const;
+  SmallVector<Value> fromPoints(kernel::KernelBuilder &b,
+                                ArrayRef<Value> points) const;
 
 private:
-  SmallVector<Value> multiply(kernel::KernelBuilder &b, ArrayRef<Value> values) const;
+  SmallVector<Value> multiply(kernel::KernelBuilder &b,
+                              ArrayRef<Value> values) const;
   SmallVector<Value> multiplyTransposed(kernel::KernelBuilder &b,
                                         ArrayRef<Value> points) const;
 

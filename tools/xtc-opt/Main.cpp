@@ -1,12 +1,12 @@
 // xtc-opt runs any of the compiler's passes alone, on MLIR text.
 
 #include "compiler/autodiff/Passes.h"
-#include "compiler/simplify/Passes.h"
-#include "compiler/training/Passes.h"
 #include "compiler/fusion/Passes.h"
 #include "compiler/lowering/Passes.h"
 #include "compiler/memory/Passes.h"
 #include "compiler/pipeline/Pipeline.h"
+#include "compiler/simplify/Passes.h"
+#include "compiler/training/Passes.h"
 #include "targets/cpu/Passes.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"

@@ -21,43 +21,48 @@ int64_t countElements(const proto::Manifest &manifest, Tensor::Role role) {
 }
 
 uint64_t countSharedBytes(const proto::Variant &variant) {
-  return variant.state_bytes() + variant.scratch_bytes() + variant.constants().size();
+  return variant.state_bytes() + variant.scratch_bytes() +
+         variant.constants().size();
 }
 
 void printTensors(const Artifact &artifact) {
   constexpr std::pair<Tensor::Role, const char *> shown[] = {
-      {Tensor::INPUT, "input"},       {Tensor::LABEL, "label"},
-      {Tensor::OUTPUT, "output"},     {Tensor::PARAMETER, "trained"},
-      {Tensor::FROZEN, "frozen"},     {Tensor::BUFFER, "buffer"}};
+      {Tensor::INPUT, "input"},   {Tensor::LABEL, "label"},
+      {Tensor::OUTPUT, "output"}, {Tensor::PARAMETER, "trained"},
+      {Tensor::FROZEN, "frozen"}, {Tensor::BUFFER, "buffer"}};
   constexpr auto row = "  {:<8} {:<36} {:<5} {}\n";
-  auto carried = llvm::to_vector(llvm::make_first_range(artifact.weights.tensors));
+  auto carried =
+      llvm::to_vector(llvm::make_first_range(artifact.weights.tensors));
   fmt::print("\nTensors\n");
   for (auto [role, name] : shown)
     for (const Tensor &tensor : artifact.manifest.tensors()) {
       if (tensor.role() != role)
         continue;
-      std::string tied = tensor.aliases().empty()
-                             ? ""
-                             : ", tied to " + llvm::join(tensor.aliases(), ", ");
+      std::string tied =
+          tensor.aliases().empty()
+              ? ""
+              : ", tied to " + llvm::join(tensor.aliases(), ", ");
       fmt::print(row, name, tensor.name(), dtypeName(dtypeOf(tensor)),
                  formatShape(shapeOf(tensor)) + tied);
       llvm::erase(carried, tensor.name());
     }
   for (const std::string &name : carried) {
     const HostTensor &tensor = *artifact.weights.find(name);
-    fmt::print(row, "unused", name, dtypeName(tensor.dtype), formatShape(tensor.shape));
+    fmt::print(row, "unused", name, dtypeName(tensor.dtype),
+               formatShape(tensor.shape));
   }
 }
 
 void printVariant(const proto::Variant &variant) {
   fmt::print("\nA training step on {}\n", variant.target());
-  fmt::print("  {:<8} {:<24} {:<36} {:>10} {:>9}\n", "entry", "layer", "operation",
-             "MFLOP", "MiB");
+  fmt::print("  {:<8} {:<24} {:<36} {:>10} {:>9}\n", "entry", "layer",
+             "operation", "MFLOP", "MiB");
   uint64_t flops = 0, launches = 0;
   for (StringRef name : {entries::grad, entries::apply, entries::prepare}) {
     auto printLaunch = [&](const proto::Launch &launch) {
-      fmt::print("  {:<8} {:<24} {:<36} {:>10.2f} {:>9.2f}\n", name.str(), launch.layer(),
-                 launch.operation(), launch.flops() / 1e6, toMegabytes(launch.bytes()));
+      fmt::print("  {:<8} {:<24} {:<36} {:>10.2f} {:>9.2f}\n", name.str(),
+                 launch.layer(), launch.operation(), launch.flops() / 1e6,
+                 toMegabytes(launch.bytes()));
       flops += launch.flops();
       ++launches;
     };
@@ -71,14 +76,16 @@ void printVariant(const proto::Variant &variant) {
       }
     }
   }
-  fmt::print("  Arithmetic: {:.3f} GFLOP in {} launches\n", flops / 1e9, launches);
+  fmt::print("  Arithmetic: {:.3f} GFLOP in {} launches\n", flops / 1e9,
+             launches);
   fmt::print("  Code: {} kernels, {} KiB\n", variant.kernel_symbols_size(),
              variant.code().size() >> 10);
-  fmt::print("  Memory per rank: {:.1f} MiB ({:.1f} of state, {:.1f} of scratch), "
-             "and {:.2f} MiB per thread\n",
-             toMegabytes(countSharedBytes(variant)), toMegabytes(variant.state_bytes()),
-             toMegabytes(variant.scratch_bytes()),
-             toMegabytes(variant.thread_scratch_bytes()));
+  fmt::print(
+      "  Memory per rank: {:.1f} MiB ({:.1f} of state, {:.1f} of scratch), "
+      "and {:.2f} MiB per thread\n",
+      toMegabytes(countSharedBytes(variant)),
+      toMegabytes(variant.state_bytes()), toMegabytes(variant.scratch_bytes()),
+      toMegabytes(variant.thread_scratch_bytes()));
 }
 
 } // namespace
@@ -91,12 +98,13 @@ std::string xtc::summarize(const Artifact &artifact) {
     targets.push_back(variant.target());
     bytes = std::max(bytes, countSharedBytes(variant));
   }
-  return fmt::format("{} for {}: batch {}, {} values trained, {} frozen and {} in "
-                     "buffers, {:.1f} MiB per rank",
-                     manifest.model(), llvm::join(targets, ", "), manifest.batch(),
-                     countElements(manifest, Tensor::PARAMETER),
-                     countElements(manifest, Tensor::FROZEN),
-                     countElements(manifest, Tensor::BUFFER), toMegabytes(bytes));
+  return fmt::format(
+      "{} for {}: batch {}, {} values trained, {} frozen and {} in "
+      "buffers, {:.1f} MiB per rank",
+      manifest.model(), llvm::join(targets, ", "), manifest.batch(),
+      countElements(manifest, Tensor::PARAMETER),
+      countElements(manifest, Tensor::FROZEN),
+      countElements(manifest, Tensor::BUFFER), toMegabytes(bytes));
 }
 
 void xtc::printInspection(const Artifact &artifact) {

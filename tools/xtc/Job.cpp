@@ -16,13 +16,15 @@ static std::vector<std::unique_ptr<Target>>
 createTargets(ArrayRef<std::string> names) {
   SetVector<const cpu::Processor *> processors;
   for (StringRef name : names) {
-    const cpu::Processor *host = name == "native" ? cpu::findHostProcessor() : nullptr;
+    const cpu::Processor *host =
+        name == "native" ? cpu::findHostProcessor() : nullptr;
     SetVector<StringRef> known;
     bool found = false;
     for (const cpu::Processor &processor : cpu::getProcessors()) {
       known.insert(processor.architecture);
       known.insert(processor.name);
-      if (&processor == host || name == processor.name || name == processor.architecture) {
+      if (&processor == host || name == processor.name ||
+          name == processor.architecture) {
         processors.insert(&processor);
         found = true;
       }
@@ -31,8 +33,8 @@ createTargets(ArrayRef<std::string> names) {
       throw Error("-target=native: no target runs on this CPU; name one of {}",
                   llvm::join(known, ", "));
     if (!found)
-      throw Error("-target: there is no target '{}'; choose native, {}", name.str(),
-                  llvm::join(known, ", "));
+      throw Error("-target: there is no target '{}'; choose native, {}",
+                  name.str(), llvm::join(known, ", "));
   }
   std::vector<std::unique_ptr<Target>> targets;
   for (const cpu::Processor *processor : processors)
@@ -43,11 +45,14 @@ createTargets(ArrayRef<std::string> names) {
 Job::Job(const JobOptions &options)
     : modelPath(options.model), targets(createTargets(options.targets)) {
   if (options.precision != "fp32")
-    throw Error("-precision={}: this version compiles only fp32", options.precision);
+    throw Error("-precision={}: this version compiles only fp32",
+                options.precision);
   if (!options.solver.empty())
     solver = readSolver(options.solver);
   if (isArtifact(modelPath))
-    throw Error("{}: is a compiled artifact, which xtrun runs; give xtc the model", modelPath);
+    throw Error(
+        "{}: is a compiled artifact, which xtrun runs; give xtc the model",
+        modelPath);
 
   DialectRegistry registry;
   registerDialects(registry);
@@ -80,7 +85,9 @@ void Job::check(bool succeeded) const {
 Artifact Job::compile() {
   FailureOr<Artifact> artifact = compileArtifact(
       *module, solver,
-      llvm::map_to_vector(targets, [](auto &target) -> const Target * { return target.get(); }));
+      llvm::map_to_vector(targets, [](auto &target) -> const Target * {
+        return target.get();
+      }));
   check(succeeded(artifact));
   artifact->manifest.set_model(llvm::sys::path::filename(modelPath).str());
   validateManifest(artifact->manifest, modelPath);
@@ -89,7 +96,8 @@ Artifact Job::compile() {
 
 std::string Job::print(Stage stage) {
   if (targets.size() > 1)
-    throw Error("-emit prints one target, but -target names {}", targets.size());
+    throw Error("-emit prints one target, but -target names {}",
+                targets.size());
   std::string text;
   llvm::raw_string_ostream stream(text);
   check(succeeded(printStage(*module, *targets.front(), stage, stream)));

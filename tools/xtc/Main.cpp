@@ -27,15 +27,20 @@ CLI::App &addCommand(CLI::App &app, const char *name, const char *description,
   constexpr int64_t batchLimit = 1 << 24;
   CLI::App &command = *app.add_subcommand(name, description);
   command.add_option("MODEL", options.model, "An ONNX file")->required();
-  command.add_option("--solver", options.solver, "The loss, optimizer and schedule")
+  command
+      .add_option("--solver", options.solver,
+                  "The loss, optimizer and schedule")
       ->type_name("FILE");
   command
-      .add_option("--target", options.targets,
-                  "native, avx512, avx2, a64fx, neon, or the families x86-64 and arm64")
+      .add_option(
+          "--target", options.targets,
+          "native, avx512, avx2, a64fx, neon, or the families x86-64 and arm64")
       ->type_name("T,...")
       ->delimiter(',')
       ->allow_extra_args(false);
-  command.add_option("--batch", options.batch, "Samples per step: the file's, else 32")
+  command
+      .add_option("--batch", options.batch,
+                  "Samples per step: the file's, else 32")
       ->transform(wholeNumber(1, batchLimit));
   command.add_option("--precision", options.precision, "fp32");
   return command;
@@ -48,7 +53,9 @@ void compile(const Options &options) {
   for (const std::string &source : {options.model, options.solver}) {
     std::error_code absent;
     if (std::filesystem::equivalent(source, output, absent))
-      throw Error("{}: would be overwritten by the output; name another with -o", source);
+      throw Error(
+          "{}: would be overwritten by the output; name another with -o",
+          source);
   }
 
   Job job(options);
@@ -84,18 +91,26 @@ int main(int argc, char **argv) {
   Options options;
   Tool tool{"xtc", "Compiles a model and its solver into a training program"};
   return runTool(tool, argc, argv, [&](CLI::App &app) {
-    CLI::App &compiling = addCommand(app, "compile", "Write an artifact for xtrun", options);
-    compiling.add_option("--emit", options.emit, "Print a stage in place of the artifact")
+    CLI::App &compiling =
+        addCommand(app, "compile", "Write an artifact for xtrun", options);
+    compiling
+        .add_option("--emit", options.emit,
+                    "Print a stage in place of the artifact")
         ->check(CLI::IsMember(stages));
-    compiling.add_option("-o", options.output, "Default: the model's path with .xtc")
+    compiling
+        .add_option("-o", options.output, "Default: the model's path with .xtc")
         ->type_name("FILE");
     compiling.callback([&] { compile(options); });
 
     CLI::App &inspecting = addCommand(
-        app, "inspect", "Show a model's or an artifact's tensors, kernels and memory", options);
-    inspecting.callback([&, command = &inspecting] { inspect(*command, options); });
+        app, "inspect",
+        "Show a model's or an artifact's tensors, kernels and memory", options);
+    inspecting.callback(
+        [&, command = &inspecting] { inspect(*command, options); });
 
-    addCommand(app, "verify", "Check the compiled step against the float64 interpreter", options)
+    addCommand(app, "verify",
+               "Check the compiled step against the float64 interpreter",
+               options)
         .callback([&] { verifyModel(options); });
   });
 }

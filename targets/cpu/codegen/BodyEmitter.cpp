@@ -36,7 +36,8 @@ Values BodyEmitter::emit(Region &region, const Site &site,
     Values operands;
     if (!isa<LoadOp>(op))
       for (Value operand : op.getOperands())
-        operands.push_back(values.lookup_or(operand, invariants.lookup(operand)));
+        operands.push_back(
+            values.lookup_or(operand, invariants.lookup(operand)));
     return operands;
   };
 
@@ -75,12 +76,14 @@ Values BodyEmitter::emit(Region &region, const Site &site,
 bool BodyEmitter::isInvariant(Operation *op) {
   if (auto load = dyn_cast<LoadOp>(op))
     return getRank(load.getTensor()) == 0;
-  return !isa<IndexOp>(op) && llvm::all_of(op->getOperands(), [&](Value operand) {
-    return invariants.contains(operand);
-  });
+  return !isa<IndexOp>(op) &&
+         llvm::all_of(op->getOperands(), [&](Value operand) {
+           return invariants.contains(operand);
+         });
 }
 
-Values BodyEmitter::emitOp(Operation *op, const Site &site, ValueRange operands) {
+Values BodyEmitter::emitOp(Operation *op, const Site &site,
+                           ValueRange operands) {
   if (auto load = dyn_cast<LoadOp>(op))
     return {emitLoad(load, site)};
   if (auto index = dyn_cast<IndexOp>(op))
@@ -118,8 +121,9 @@ Value BodyEmitter::emitIndex(const LinearIndex &index, const Point &point,
 static Value isIndexOf(Emitter &e, Value index, int64_t extent) {
   Value limit = arith::ConstantOp::create(
       e, e.getIntegerAttr(getElementTypeOrSelf(index), extent));
-  Value inside = e.createOrFold<arith::CmpIOp>(
-      arith::CmpIPredicate::ult, index, isVector(index) ? e.spread(limit) : limit);
+  Value inside =
+      e.createOrFold<arith::CmpIOp>(arith::CmpIPredicate::ult, index,
+                                    isVector(index) ? e.spread(limit) : limit);
   return matchPattern(inside, m_One()) ? Value() : inside;
 }
 
@@ -128,7 +132,8 @@ Value BodyEmitter::getActiveLanes(const Site &site) {
     return {};
   LinearIndex index(e.getAffineConstantExpr(0), kernel);
   index.coefficients[*vectorLoop] = 1;
-  return isIndexOf(e, emitIndex(index, site.point, /*perLane=*/true), vectorExtent);
+  return isIndexOf(e, emitIndex(index, site.point, /*perLane=*/true),
+                   vectorExtent);
 }
 
 Point BodyEmitter::getLane(const Site &site, int64_t lane) {
@@ -150,21 +155,24 @@ Value BodyEmitter::isInside(const Access &access, const Point &point,
       continue;
     Value position = perLane == true ? emitIndex(index, point, true)
                                      : e.materialize(e.evaluate(index, point));
-    inside = e.both(inside, isIndexOf(e, position, getShape(access.tensor)[axis]));
+    inside =
+        e.both(inside, isIndexOf(e, position, getShape(access.tensor)[axis]));
   }
   return inside;
 }
 
 Value BodyEmitter::toMemory(Value value) {
   Type stored = getStoredType(value.getType());
-  return stored == value.getType() ? value
-                                   : e.createOrFold<arith::ExtUIOp>(stored, value);
+  return stored == value.getType()
+             ? value
+             : e.createOrFold<arith::ExtUIOp>(stored, value);
 }
 
 Value BodyEmitter::fromMemory(Value value, Type element) {
   if (!element.isInteger(1))
     return value;
-  return arith::TruncIOp::create(e, withElement(value.getType(), element), value);
+  return arith::TruncIOp::create(e, withElement(value.getType(), element),
+                                 value);
 }
 
 Value BodyEmitter::getFill(LoadOp load) {
@@ -187,8 +195,8 @@ Value BodyEmitter::loadOrFill(const Access &access, const Point &point,
     if (!fill)
       fill = e.atEntry([&] {
         Value values = getFill(load);
-        Value slot = LLVM::AllocaOp::create(e, address.getType(), values.getType(),
-                                            e.materialize(1));
+        Value slot = LLVM::AllocaOp::create(e, address.getType(),
+                                            values.getType(), e.materialize(1));
         e.store(values, slot);
         return slot;
       });
@@ -207,21 +215,24 @@ Value BodyEmitter::emitLoad(LoadOp load, const Site &site) {
   if (!access.isContiguous(*vectorLoop, e.lanes)) {
     Values elements;
     for (int64_t lane = 0; lane < e.lanes; ++lane)
-      elements.push_back(lane < vectorExtent
-                             ? loadOrFill(access, getLane(site, lane), load.getType())
-                             : elements.back());
-    return vector::FromElementsOp::create(e, e.getVectorType(load.getType()), elements);
+      elements.push_back(
+          lane < vectorExtent
+              ? loadOrFill(access, getLane(site, lane), load.getType())
+              : elements.back());
+    return vector::FromElementsOp::create(e, e.getVectorType(load.getType()),
+                                          elements);
   }
 
   Value lanesInside = isInside(access, site.point, /*perLane=*/true);
   if (!lanesInside)
     return loadVector(access, site.point);
-  Value mask = e.both(isInside(access, site.point, /*perLane=*/false), lanesInside);
+  Value mask =
+      e.both(isInside(access, site.point, /*perLane=*/false), lanesInside);
   Value fill = getFill(load);
-  return fromMemory(
-      LLVM::MaskedLoadOp::create(e, fill.getType(), e.getAddress(access, site.point),
-                                 mask, fill, getElementBytes(load.getType())),
-      load.getType());
+  return fromMemory(LLVM::MaskedLoadOp::create(
+                        e, fill.getType(), e.getAddress(access, site.point),
+                        mask, fill, getElementBytes(load.getType())),
+                    load.getType());
 }
 
 void BodyEmitter::emitStore(StoreOp store, Value value, const Site &site) {
@@ -239,7 +250,8 @@ void BodyEmitter::emitStore(StoreOp store, Value value, const Site &site) {
                   [&] { storeVector(access, value, site); });
   // Lanes past the end land on the last element, before its own lane does.
   for (int64_t lane = std::min(e.lanes, vectorExtent); lane-- > 0;)
-    storeScalar(e.createOrFold<vector::ExtractOp>(value, lane), getLane(site, lane));
+    storeScalar(e.createOrFold<vector::ExtractOp>(value, lane),
+                getLane(site, lane));
 }
 
 void BodyEmitter::storeVector(const Access &access, Value value,
@@ -259,11 +271,13 @@ void BodyEmitter::storeVector(const Access &access, Value value,
   }
 
   auto storeMasked = [&] {
-    LLVM::MaskedStoreOp::create(e, value, address, mask,
-                                getElementBytes(access.getType().getElementType()));
+    LLVM::MaskedStoreOp::create(
+        e, value, address, mask,
+        getElementBytes(access.getType().getElementType()));
   };
   if (e.processor.hasFastMaskedStores || matchPattern(mask, m_Constant()))
     return storeMasked();
-  e.when(vector::ReductionOp::create(e, vector::CombiningKind::AND, mask),
-         [&] { e.store(value, address); }, storeMasked);
+  e.when(
+      vector::ReductionOp::create(e, vector::CombiningKind::AND, mask),
+      [&] { e.store(value, address); }, storeMasked);
 }

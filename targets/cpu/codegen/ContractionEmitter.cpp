@@ -9,7 +9,9 @@
 using namespace xtc;
 using namespace xtc::cpu;
 using namespace xtc::kernel;
-namespace xtc::cpu { int64_t knob(const char *name, int64_t value); }
+namespace xtc::cpu {
+int64_t knob(const char *name, int64_t value);
+}
 
 namespace {
 
@@ -26,10 +28,12 @@ public:
     for (int64_t loop : tiling.getRows().asArrayRef())
       rowExtents.push_back(extents[loop]);
     rows = llvm::product_of(rowExtents);
-    stripCounts.push_back(llvm::divideCeil(extents[vectorLoop], tiling.getColumns()));
+    stripCounts.push_back(
+        llvm::divideCeil(extents[vectorLoop], tiling.getColumns()));
     for (int64_t loop : tiling.getOrder().asArrayRef())
-      stripCounts.push_back(loop < 0 ? llvm::divideCeil(rows, tiling.getHeight())
-                                     : extents[loop]);
+      stripCounts.push_back(loop < 0
+                                ? llvm::divideCeil(rows, tiling.getHeight())
+                                : extents[loop]);
     findLevels();
   }
 
@@ -81,7 +85,8 @@ private:
   void findLevels() {
     for (auto [loop, chunk] : llvm::zip(tiling.getReductions().asArrayRef(),
                                         tiling.getChunks().asArrayRef())) {
-      levels.push_back({loop, extents[loop], chunk, factors.scalars.getStride(loop),
+      levels.push_back({loop, extents[loop], chunk,
+                        factors.scalars.getStride(loop),
                         factors.vectors.getStride(loop)});
       chunks *= llvm::divideCeil(extents[loop], chunk);
     }
@@ -99,7 +104,8 @@ private:
 
     auto isFree = [&](const Level &level) {
       return !factors.scalars.isBoundedAlong(level.loop) &&
-             !factors.vectors.isBoundedAlong(level.loop) && level.bounds.empty();
+             !factors.vectors.isBoundedAlong(level.loop) &&
+             level.bounds.empty();
     };
     for (size_t inner = levels.size(); inner-- > 1;) {
       Level &outer = levels[inner - 1], &level = levels[inner];
@@ -136,17 +142,18 @@ private:
       emitColumns(strip);
     };
     int64_t shortHeight = rows % tiling.getHeight();
-    e.when(shortHeight ? e.isLess(strip.firstRow, rows - shortHeight) : Value(),
-           [&] { emitWithHeight(tiling.getHeight()); },
-           [&] { emitWithHeight(shortHeight); });
+    e.when(
+        shortHeight ? e.isLess(strip.firstRow, rows - shortHeight) : Value(),
+        [&] { emitWithHeight(tiling.getHeight()); },
+        [&] { emitWithHeight(shortHeight); });
   }
 
   Point locateRow(const Strip &strip, Int row) {
     Point point = strip.point;
     if (rowExtents.empty())
       return point;
-    bool staysInLine = rowExtents.size() == 1 ||
-                       rowExtents.back() % tiling.getHeight() == 0;
+    bool staysInLine =
+        rowExtents.size() == 1 || rowExtents.back() % tiling.getHeight() == 0;
     Point digits = e.delinearize(
         staysInLine ? strip.firstRow : e.add(strip.firstRow, row), rowExtents);
     if (staysInLine)
@@ -160,7 +167,8 @@ private:
   Values locateScalars(const Strip &strip) {
     ArrayRef<int64_t> loops = tiling.getRows();
     bool isEvenlySpaced = !loops.empty();
-    for (auto [outer, inner] : llvm::zip(loops, llvm::drop_begin(loops, isEvenlySpaced)))
+    for (auto [outer, inner] :
+         llvm::zip(loops, llvm::drop_begin(loops, isEvenlySpaced)))
       isEvenlySpaced &= factors.scalars.getStride(outer) ==
                         factors.scalars.getStride(inner) * extents[inner];
     Values addresses;
@@ -179,7 +187,9 @@ private:
     int64_t wholeEnd = columns - columns % tileWidth;
     Int end = strip.firstColumn + tiling.getColumns();
     e.loop(strip.firstColumn,
-           wholeEnd % tiling.getColumns() == 0 && wholeEnd == columns ? end : e.min(end, wholeEnd),
+           wholeEnd % tiling.getColumns() == 0 && wholeEnd == columns
+               ? end
+               : e.min(end, wholeEnd),
            tileWidth, [&](Int column) {
              emitTile(strip, scalars, column, tiling.getVectors(), true);
            });
@@ -198,31 +208,35 @@ private:
     SmallVector<int64_t> chunkCounts;
     for (const Level &level : levels)
       chunkCounts.push_back(llvm::divideCeil(level.extent, level.chunk));
-    Value zeros = arith::ConstantOp::create(e, e.getZeroAttr(e.getVectorType(element)));
-    Values sums = emitReduction(levels, e.delinearize(strip.chunk, chunkCounts), cursor,
-                                Values(strip.height * vectors, zeros));
+    Value zeros =
+        arith::ConstantOp::create(e, e.getZeroAttr(e.getVectorType(element)));
+    Values sums = emitReduction(levels, e.delinearize(strip.chunk, chunkCounts),
+                                cursor, Values(strip.height * vectors, zeros));
     if (chunks == 1)
       return emitEpilogue(strip, column, isWhole, sums);
 
     // Adding each chunk's own sum, not running on, also loses fewer digits.
-    Value kept = e.advance(
-        strip.sums, element,
-        e.multiply(e.add(column, e.multiply(strip.firstColumn, -1)), tiling.getHeight()));
+    Value kept =
+        e.advance(strip.sums, element,
+                  e.multiply(e.add(column, e.multiply(strip.firstColumn, -1)),
+                             tiling.getHeight()));
     auto slot = [&](int64_t number) {
       return e.advance(kept, element, number * e.lanes);
     };
     sums = e.loop(0, e.min(strip.chunk, 1), 1, sums, [&](Int, ValueRange own) {
       Values totals;
       for (auto [number, sum] : llvm::enumerate(own))
-        totals.push_back(arith::AddFOp::create(e, sum, e.load(sum.getType(), slot(number))));
+        totals.push_back(
+            arith::AddFOp::create(e, sum, e.load(sum.getType(), slot(number))));
       return totals;
     });
-    e.when(e.isLess(strip.chunk, chunks - 1),
-           [&] {
-             for (auto [number, sum] : llvm::enumerate(sums))
-               e.store(sum, slot(number));
-           },
-           [&] { emitEpilogue(strip, column, isWhole, sums); });
+    e.when(
+        e.isLess(strip.chunk, chunks - 1),
+        [&] {
+          for (auto [number, sum] : llvm::enumerate(sums))
+            e.store(sum, slot(number));
+        },
+        [&] { emitEpilogue(strip, column, isWhole, sums); });
   }
 
   /// The steps of `level` that are in its chunk and inside the tensors.
@@ -236,7 +250,8 @@ private:
       Int start = e.evaluate(index, point);
       int64_t slope = index.coefficients[level.loop];
       if (slope == 0) {
-        end = e.select(e.both(e.isLess(-1, start), e.isLess(start, extent)), end, begin);
+        end = e.select(e.both(e.isLess(-1, start), e.isLess(start, extent)),
+                       end, begin);
         continue;
       }
       if (slope < 0) {
@@ -259,26 +274,32 @@ private:
       Cursor next = cursor;
       next.point[level.loop] = index;
       for (Value &scalar : next.scalars)
-        scalar = e.advance(scalar, element, e.multiply(index, level.scalarStride));
-      next.vectors = e.advance(next.vectors, element, e.multiply(index, level.vectorStride));
-      return emitReduction(nest.drop_front(), chunk.drop_front(), next, carried);
+        scalar =
+            e.advance(scalar, element, e.multiply(index, level.scalarStride));
+      next.vectors = e.advance(next.vectors, element,
+                               e.multiply(index, level.vectorStride));
+      return emitReduction(nest.drop_front(), chunk.drop_front(), next,
+                           carried);
     };
     auto [begin, end] = getRange(level, chunk.front(), cursor.point);
     if (nest.size() > 1)
       return e.loop(begin, end, 1, sums, step);
-    return e.unrolledLoop(begin, end, level.chunk <= 7 ? level.chunk : knob("UN", 4), sums, step);
+    return e.unrolledLoop(
+        begin, end, level.chunk <= 7 ? level.chunk : knob("UN", 4), sums, step);
   }
 
   Values emitStep(const Cursor &cursor, ValueRange sums) {
     int64_t count = sums.size() / cursor.scalars.size();
     Values vectors, next;
     for (int64_t vector = 0; vector < count; ++vector)
-      vectors.push_back(e.load(e.getVectorType(element),
-                               e.advance(cursor.vectors, element, vector * e.lanes)));
+      vectors.push_back(
+          e.load(e.getVectorType(element),
+                 e.advance(cursor.vectors, element, vector * e.lanes)));
     for (Value address : cursor.scalars) {
       Value scalar = e.spread(e.load(element, address));
       for (Value vector : vectors)
-        next.push_back(vector::FMAOp::create(e, scalar, vector, sums[next.size()]));
+        next.push_back(
+            vector::FMAOp::create(e, scalar, vector, sums[next.size()]));
     }
     return next;
   }
@@ -296,7 +317,8 @@ private:
     };
     if (isShortEpilogue()) {
       for (int64_t row = 0; row < strip.height; ++row)
-        emitRow(row, [&](int64_t vector) { return sums[row * vectors + vector]; });
+        emitRow(row,
+                [&](int64_t vector) { return sums[row * vectors + vector]; });
       return;
     }
     // A long epilogue stays rolled, and finds the sums in memory.
@@ -318,7 +340,8 @@ private:
       bool isLong = isa<math::MathDialect>(op.getDialect());
       if (isa<LoadOp, StoreOp>(op)) {
         Access access(&op);
-        isLong = access.uses(vectorLoop) && !access.isContiguous(vectorLoop, e.lanes);
+        isLong = access.uses(vectorLoop) &&
+                 !access.isContiguous(vectorLoop, e.lanes);
       }
       size += isLong ? 16 : 1;
     }

@@ -24,8 +24,8 @@ Emitter::Emitter(OpBuilder &builder, plan::KernelOp outlined,
       getFunctionType({pointer, getI64Type(), getI64Type(), pointer}, {}));
   setInsertionPointToStart(function.addEntryBlock());
   for (auto [number, buffer] : llvm::enumerate(outlined.getBuffers()))
-    buffers[buffer] = load(
-        pointer, advance(function.getArgument(Buffers), pointer, int64_t(number)));
+    buffers[buffer] = load(pointer, advance(function.getArgument(Buffers),
+                                            pointer, int64_t(number)));
   entryEnd = LLVM::UndefOp::create(*this, pointer);
 }
 
@@ -45,7 +45,8 @@ Value Emitter::atEntry(function_ref<Value()> emit) {
 Value Emitter::materialize(Int value) {
   if (value.variable && value.constant == 0)
     return value.variable;
-  Value constant = arith::ConstantOp::create(*this, getI64IntegerAttr(value.constant));
+  Value constant =
+      arith::ConstantOp::create(*this, getI64IntegerAttr(value.constant));
   return value.variable ? arith::AddIOp::create(*this, value.variable, constant)
                         : constant;
 }
@@ -72,8 +73,12 @@ static Int apply(Emitter &e, Int lhs, Int rhs) {
   return constant ? Int(*constant) : Int(result);
 }
 
-Int Emitter::min(Int lhs, Int rhs) { return apply<arith::MinSIOp>(*this, lhs, rhs); }
-Int Emitter::max(Int lhs, Int rhs) { return apply<arith::MaxSIOp>(*this, lhs, rhs); }
+Int Emitter::min(Int lhs, Int rhs) {
+  return apply<arith::MinSIOp>(*this, lhs, rhs);
+}
+Int Emitter::max(Int lhs, Int rhs) {
+  return apply<arith::MaxSIOp>(*this, lhs, rhs);
+}
 
 Int Emitter::quotient(Int value, int64_t divisor) {
   return apply<arith::DivUIOp>(*this, value, divisor);
@@ -86,7 +91,8 @@ Int Emitter::remainder(Int value, int64_t divisor) {
 Int Emitter::floorDivide(Int value, int64_t divisor) {
   // No index is as far below zero as this.
   constexpr int64_t lift = int64_t(1) << 32;
-  return divisor == 1 ? value : quotient(value + lift * divisor, divisor) + -lift;
+  return divisor == 1 ? value
+                      : quotient(value + lift * divisor, divisor) + -lift;
 }
 
 Point Emitter::delinearize(Int number, ArrayRef<int64_t> bases) {
@@ -151,13 +157,16 @@ void Emitter::when(Value condition, function_ref<void()> onTrue,
 Values Emitter::loop(Int begin, Int end, int64_t step, ValueRange carried,
                      LoopBody body) {
   if (begin.variable == end.variable && end.constant - begin.constant <= step)
-    return end.constant > begin.constant ? body(begin, carried) : Values(carried);
+    return end.constant > begin.constant ? body(begin, carried)
+                                         : Values(carried);
   Value first = materialize(begin), last = materialize(end);
-  auto loop = scf::ForOp::create(*this, first, last, materialize(step), carried,
-                                 [](OpBuilder &, Location, Value, ValueRange) {});
+  auto loop =
+      scf::ForOp::create(*this, first, last, materialize(step), carried,
+                         [](OpBuilder &, Location, Value, ValueRange) {});
   InsertionGuard guard(*this);
   setInsertionPointToStart(loop.getBody());
-  scf::YieldOp::create(*this, body(loop.getInductionVar(), loop.getRegionIterArgs()));
+  scf::YieldOp::create(*this,
+                       body(loop.getInductionVar(), loop.getRegionIterArgs()));
   return loop.getResults();
 }
 
@@ -182,7 +191,8 @@ Values Emitter::unrolledLoop(Int begin, Int end, int64_t factor,
   };
   if (begin.variable == end.variable) {
     int64_t rest = (end.constant - begin.constant) % factor;
-    return repeat(end + -rest, rest, loop(begin, end + -rest, factor, carried, turn));
+    return repeat(end + -rest, rest,
+                  loop(begin, end + -rest, factor, carried, turn));
   }
   Int count = max(add(end, multiply(begin, -1)), 0);
   Int middle = add(begin, multiply(quotient(count, factor), factor));
@@ -193,13 +203,15 @@ std::pair<Int, Int> Emitter::getShare(int64_t count) {
   Int thread = Value(function.getArgument(Thread));
   Value threads = function.getArgument(ThreadCount);
   Int begin = apply<arith::DivUIOp>(*this, multiply(thread, count), threads);
-  return {begin, apply<arith::DivUIOp>(*this, multiply(thread + 1, count), threads)};
+  return {begin,
+          apply<arith::DivUIOp>(*this, multiply(thread + 1, count), threads)};
 }
 
 Value Emitter::spread(Value value) {
   if (isa<VectorType>(value.getType()))
     return value;
-  return createOrFold<vector::BroadcastOp>(getVectorType(value.getType()), value);
+  return createOrFold<vector::BroadcastOp>(getVectorType(value.getType()),
+                                           value);
 }
 
 Value Emitter::advance(Value pointer, Type element, Int elements) {

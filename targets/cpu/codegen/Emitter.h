@@ -57,7 +57,8 @@ public:
             function_ref<void()> onFalse = {});
 
   using LoopBody = function_ref<Values(Int index, ValueRange carried)>;
-  Values loop(Int begin, Int end, int64_t step, ValueRange carried, LoopBody body);
+  Values loop(Int begin, Int end, int64_t step, ValueRange carried,
+              LoopBody body);
   void loop(Int begin, Int end, int64_t step, function_ref<void(Int)> body);
   /// As `loop`, with `factor` steps in one turn.
   Values unrolledLoop(Int begin, Int end, int64_t factor, ValueRange carried,

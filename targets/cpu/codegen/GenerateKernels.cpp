@@ -11,19 +11,20 @@ namespace xtc::cpu {
 #define GEN_PASS_DEF_GENERATEKERNELSPASS
 #include "targets/cpu/Passes.h.inc"
 
-LogicalResult generateKernel(plan::KernelOp outlined, const Processor &processor) {
-    Operation *nest = outlined.getNest();
-    if (!nest->getAttr("schedule"))
-      return nest->emitOpError("has no schedule");
-    OpBuilder builder(outlined);
-    Emitter emitter(builder, outlined, processor);
-    if (auto map = dyn_cast<kernel::MapOp>(nest))
-      emitMap(emitter, map);
-    else
-      emitContraction(emitter, cast<kernel::ContractOp>(nest));
-    emitter.finish();
-    return success();
-  }
+LogicalResult generateKernel(plan::KernelOp outlined,
+                             const Processor &processor) {
+  Operation *nest = outlined.getNest();
+  if (!nest->getAttr("schedule"))
+    return nest->emitOpError("has no schedule");
+  OpBuilder builder(outlined);
+  Emitter emitter(builder, outlined, processor);
+  if (auto map = dyn_cast<kernel::MapOp>(nest))
+    emitMap(emitter, map);
+  else
+    emitContraction(emitter, cast<kernel::ContractOp>(nest));
+  emitter.finish();
+  return success();
+}
 
 namespace {
 
@@ -32,7 +33,8 @@ struct GenerateKernels
   using ProcessorPass::ProcessorPass;
 
   void runOnOperation() override {
-    for (Operation &op : llvm::make_early_inc_range(*getOperation().getBody())) {
+    for (Operation &op :
+         llvm::make_early_inc_range(*getOperation().getBody())) {
       auto outlined = dyn_cast<plan::KernelOp>(op);
       if (outlined && failed(generateKernel(outlined, *processor)))
         return signalPassFailure();

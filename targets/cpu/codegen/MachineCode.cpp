@@ -60,7 +60,8 @@ LogicalResult lowerToLlvmDialect(ModuleOp module) {
   });
   if (failed(applyOpPatternsGreedily(
           functions, std::move(polynomials),
-          GreedyRewriteConfig().setStrictness(GreedyRewriteStrictness::ExistingAndNewOps))))
+          GreedyRewriteConfig().setStrictness(
+              GreedyRewriteStrictness::ExistingAndNewOps))))
     return failure();
 
   LLVMTypeConverter types(context);
@@ -123,11 +124,13 @@ FailureOr<Code> compileKernel(plan::KernelOp kernel, const Processor &processor,
   OwningOpRef<ModuleOp> module = ModuleOp::create(kernel.getLoc());
   module->push_back(kernel->clone());
   Code code;
-  if (failed(generateKernel(cast<plan::KernelOp>(module->getBody()->front()), processor)))
+  if (failed(generateKernel(cast<plan::KernelOp>(module->getBody()->front()),
+                            processor)))
     return failure();
   module->getBody()->back().erase();
   code.threadScratchBytes =
-      cast<IntegerAttr>(module->getBody()->front().removeAttr(scratchBytesAttr)).getInt();
+      cast<IntegerAttr>(module->getBody()->front().removeAttr(scratchBytesAttr))
+          .getInt();
   if (failed(lowerToLlvmDialect(*module)))
     return failure();
 
@@ -162,13 +165,17 @@ FailureOr<Code> compileKernel(plan::KernelOp kernel, const Processor &processor,
 /// lld works only on files.
 FailureOr<std::string> link(ArrayRef<Code> objects, Location loc) {
   SmallString<128> folder;
-  if (std::error_code error = llvm::sys::fs::createUniqueDirectory("xtc", folder))
-    return emitError(loc, "cannot make a temporary folder: ") << error.message();
-  llvm::scope_exit cleanUp([&] { (void)llvm::sys::fs::remove_directories(folder); });
+  if (std::error_code error =
+          llvm::sys::fs::createUniqueDirectory("xtc", folder))
+    return emitError(loc, "cannot make a temporary folder: ")
+           << error.message();
+  llvm::scope_exit cleanUp(
+      [&] { (void)llvm::sys::fs::remove_directories(folder); });
 
   std::string output = (folder + "/kernels.so").str();
-  std::vector<std::string> arguments{"ld.lld", "-shared", "--no-undefined", "-z",
-                                     "noexecstack", "--threads=1", "-o", output};
+  std::vector<std::string> arguments{"ld.lld", "-shared",     "--no-undefined",
+                                     "-z",     "noexecstack", "--threads=1",
+                                     "-o",     output};
   for (auto [number, object] : llvm::enumerate(objects)) {
     const std::string &path =
         arguments.emplace_back((folder + "/" + Twine(number) + ".o").str());
@@ -182,8 +189,8 @@ FailureOr<std::string> link(ArrayRef<Code> objects, Location loc) {
   std::string messages;
   llvm::raw_string_ostream log(messages);
   lld::Result result = lld::lldMain(
-      llvm::map_to_vector(arguments, [](auto &text) { return text.c_str(); }), log,
-      log, {{lld::Gnu, &lld::elf::link}});
+      llvm::map_to_vector(arguments, [](auto &text) { return text.c_str(); }),
+      log, log, {{lld::Gnu, &lld::elf::link}});
   auto linked = llvm::MemoryBuffer::getFile(output);
   if (result.retCode != 0 || !linked)
     return emitError(loc, "cannot link the kernels: ") << messages;
@@ -206,17 +213,20 @@ FailureOr<Code> cpu::compileKernels(ModuleOp plan, const Processor &processor,
 
   auto kernels = llvm::to_vector(plan.getOps<plan::KernelOp>());
   std::vector<Code> parts(kernels.size());
-  if (failed(failableParallelForEachN(context, 0, kernels.size(), [&](size_t number) {
-        FailureOr<Code> part = compileKernel(kernels[number], processor, form);
-        if (succeeded(part))
-          parts[number] = std::move(*part);
-        return LogicalResult(part);
-      })))
+  if (failed(failableParallelForEachN(
+          context, 0, kernels.size(), [&](size_t number) {
+            FailureOr<Code> part =
+                compileKernel(kernels[number], processor, form);
+            if (succeeded(part))
+              parts[number] = std::move(*part);
+            return LogicalResult(part);
+          })))
     return failure();
 
   Code whole;
   for (const Code &part : parts) {
-    whole.threadScratchBytes = std::max(whole.threadScratchBytes, part.threadScratchBytes);
+    whole.threadScratchBytes =
+        std::max(whole.threadScratchBytes, part.threadScratchBytes);
     whole.bytes += part.bytes;
   }
   if (form == CodeForm::Binary) {

@@ -23,8 +23,8 @@ Values transpose(Emitter &e, Values rows) {
       SmallVector<int64_t> picks;
       for (int64_t lane = 0; lane < e.lanes; ++lane)
         picks.push_back(row % 2 * half + lane / 2 + lane % 2 * e.lanes);
-      next.push_back(
-          vector::ShuffleOp::create(e, rows[row / 2], rows[row / 2 + half], picks));
+      next.push_back(vector::ShuffleOp::create(e, rows[row / 2],
+                                               rows[row / 2 + half], picks));
     }
     rows = std::move(next);
   }
@@ -50,20 +50,23 @@ public:
     for (bool reduces : {false, true}) {
       SmallVector<Level> &levels = reduces ? reductionLevels : parallelLevels;
       if (vectorLoop >= 0 && kernel.isReduction(vectorLoop) == reduces)
-        levels.push_back({vectorLoop, schedule.getBlock(), /*isInBlock=*/false});
+        levels.push_back(
+            {vectorLoop, schedule.getBlock(), /*isInBlock=*/false});
       for (int64_t loop : schedule.getOrder().asArrayRef()) {
         if (kernel.isReduction(loop) != reduces)
           continue;
         if (loop == vectorLoop)
           levels.push_back({loop, schedule.getUnroll() * e.lanes, true});
         else
-          levels.push_back({loop, loop == schedule.getTransposed() ? e.lanes : 1});
+          levels.push_back(
+              {loop, loop == schedule.getTransposed() ? e.lanes : 1});
       }
     }
   }
 
   void emit() {
-    ArrayRef<Level> shared = ArrayRef(parallelLevels).take_front(schedule.getShared());
+    ArrayRef<Level> shared =
+        ArrayRef(parallelLevels).take_front(schedule.getShared());
     SmallVector<int64_t> counts;
     for (const Level &level : shared)
       counts.push_back(llvm::divideCeil(extents[level.loop], level.step));
@@ -111,7 +114,8 @@ private:
     return e.loop(begin, end, level.step, carried, step);
   }
 
-  /// Whether the fold is little enough, as a pooling window is, to unroll whole.
+  /// Whether the fold is little enough, as a pooling window is, to unroll
+  /// whole.
   bool isShortFold() {
     return llvm::product_of(map.getReductions()) * schedule.getUnroll() *
                int64_t(map.getInner().front().getOperations().size()) <=
