@@ -49,14 +49,15 @@ double measure(const typename Primitive::primitive_desc &plan,
   Primitive primitive(plan);
   dnnl::stream stream(engine);
   std::vector<double> times;
-  for (double total = 0; total < 300 || times.size() < 5;
-       total += times.back()) {
+  double total = 0;
+  while (total < 300 || times.size() < 5) {
     auto start = std::chrono::steady_clock::now();
     primitive.execute(stream, arguments);
     stream.wait();
     std::chrono::duration<double, std::milli> time =
         std::chrono::steady_clock::now() - start;
     times.push_back(time.count());
+    total += time.count();
   }
   std::sort(times.begin(), times.end());
   return times[times.size() / 2];
