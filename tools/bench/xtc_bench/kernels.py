@@ -37,7 +37,7 @@ def _time_by_direction(launches: list[dict[str, Any]]) -> dict[str, float]:
     """A copy counts for the product after it, and any other launch for the one before it."""
     forward, data_gradient, weight_gradient = _DIRECTIONS
     # A linear layer's products are all called "contract". Autodiff emits them in this order.
-    contractions = iter(_DIRECTIONS)
+    contractions = iter((forward, weight_gradient, data_gradient))
     convolutions = {"conv": forward, "conv_input_grad": data_gradient, "conv_weight_grad": weight_gradient}
     times: dict[str, float] = defaultdict(float)
     direction, copies = forward, 0.0
