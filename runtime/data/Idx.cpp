@@ -68,9 +68,10 @@ Array readIdx(SharedBytes file, const std::string &path) {
   if (isGzip(file.view))
     file = inflateGzip(file.view,
                        headerBytes + byteCount(*dtype, array.shape).value_or(0),
-                       array.origin);
+                       array.origin, array.crc);
+  else
+    array.crc = crcOf(file.view);
   file.view.remove_prefix(headerBytes);
-  array.crc = crcOf(file.view);
   adoptElements(array, std::move(file), {/*bigEndian=*/true});
   return array;
 }

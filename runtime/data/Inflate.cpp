@@ -9,6 +9,8 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include <cstring>
+
 namespace xtc {
 namespace {
 
@@ -27,6 +29,7 @@ SharedBytes inflateAll(Decompress decompress, std::string_view compressed,
   if (size / ratioLimit > compressed.size())
     throw damaged();
   auto pages = std::make_shared<Pages>(size);
+  Prefaulter prefaulter(*pages, size);
   std::unique_ptr<libdeflate_decompressor, void (*)(libdeflate_decompressor *)>
       state(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
   if (!state)
@@ -68,8 +71,22 @@ std::string peekGzip(std::string_view compressed, size_t limit) {
 }
 
 SharedBytes inflateGzip(std::string_view compressed, uint64_t size,
-                        const std::string &origin) {
-  return inflateAll(libdeflate_gzip_decompress_ex, compressed, size, origin);
+                        const std::string &origin, uint32_t &crc) {
+  crc = 0;
+  auto member = [&crc](libdeflate_decompressor *state, const char *in,
+                       size_t inSize, char *out, size_t outSize, size_t *taken,
+                       size_t *made) {
+    auto result = libdeflate_gzip_decompress_ex(state, in, inSize, out, outSize,
+                                                taken, made);
+    if (result == LIBDEFLATE_SUCCESS) {
+      // A member ends with its CRC and its size.
+      uint32_t trailer[2];
+      std::memcpy(trailer, in + *taken - sizeof(trailer), sizeof(trailer));
+      crc = crc32_combine(crc, trailer[0], *made);
+    }
+    return result;
+  };
+  return inflateAll(member, compressed, size, origin);
 }
 
 SharedBytes inflateRaw(std::string_view compressed, uint64_t size,

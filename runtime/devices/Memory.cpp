@@ -11,6 +11,8 @@ namespace xtc {
 namespace {
 
 constexpr uint64_t hugePage = uint64_t{2} << 20;
+/// MADV_POPULATE_WRITE, which systems before Linux 5.14 lack and refuse.
+constexpr int populateWrite = 23;
 
 } // namespace
 
@@ -29,6 +31,14 @@ Pages::Pages(uint64_t bytes) {
 }
 
 Pages::~Pages() { munmap(mapping, mappedBytes); }
+
+Prefaulter::Prefaulter(const Pages &pages, uint64_t bytes) {
+  if (bytes > hugePage)
+    work = std::async([this, start = pages.data(), bytes] {
+      for (uint64_t at = hugePage; at < bytes && !stopped; at += hugePage)
+        madvise(start + at, hugePage, populateWrite);
+    });
+}
 
 void requireMemory(uint64_t bytes) {
   struct sysinfo machine;

@@ -3,8 +3,10 @@
 #ifndef XTC_RUNTIME_DEVICES_MEMORY_H
 #define XTC_RUNTIME_DEVICES_MEMORY_H
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <future>
 
 namespace xtc {
 
@@ -24,6 +26,18 @@ private:
   void *mapping;
   size_t mappedBytes;
   char *start;
+};
+
+/// While it lives, a spare core faults in memory ahead of a thread that fills
+/// it. That thread would otherwise stop to have each page cleared.
+class Prefaulter {
+public:
+  Prefaulter(const Pages &pages, uint64_t bytes);
+  ~Prefaulter() { stopped = true; }
+
+private:
+  std::atomic<bool> stopped{false};
+  std::future<void> work;
 };
 
 /// Throws Error if `bytes` is more than the machine has, which is kinder than

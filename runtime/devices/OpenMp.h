@@ -12,6 +12,7 @@ void GOMP_parallel(void (*body)(void *), void *data, unsigned threads,
                    unsigned flags);
 int omp_get_thread_num();
 int omp_get_num_threads();
+int omp_get_thread_limit();
 void omp_set_dynamic(int enabled);
 int omp_get_num_places();
 int omp_get_place_num_procs(int place);

@@ -4,6 +4,8 @@
 #include "runtime/devices/Topology.h"
 #include "runtime/formats/Error.h"
 
+#include <algorithm>
+
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
@@ -44,7 +46,9 @@ bool isSafeToBind(int threads) {
 } // namespace
 
 Team::Team(int wanted)
-    : threads(wanted > 0 ? wanted : hostTopology().defaultThreads()),
+    : threads(wanted > 0 ? wanted
+                         : std::min(hostTopology().defaultThreads(),
+                                    omp_get_thread_limit())),
       bound(isSafeToBind(threads)),
       barrier(threads, threads > hostTopology().concurrency()) {
   omp_set_dynamic(0);
