@@ -10,6 +10,7 @@
 #include <sysexits.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 
 using namespace xtc;
@@ -28,6 +29,10 @@ void refuseParallelLaunch() {
 
 /// Data stays mapped, and reading past a file's new end raises SIGBUS.
 void reportShrunkenFile(int) {
+  // Several threads may fault at once. The first speaks for all.
+  static std::atomic<bool> reported{false};
+  while (reported.exchange(true))
+    pause();
   constexpr std::string_view message =
       "xtrun: error: a file was cut short or lost while it was being read\n";
   [[maybe_unused]] ssize_t written =

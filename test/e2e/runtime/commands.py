@@ -1,0 +1,43 @@
+# RUN: %run
+"""Flags in every spelling, the log, the progress bar and bench."""
+
+import os
+import pty
+from pathlib import Path
+
+import numpy as np
+from support import compile_model, metrics, results, xtrun, xtrun_json
+
+compile_model(solver="steps: 4")
+xtrun("m.xtc", "-data=d.npz", "-steps=10", "-shuffle=false", "-out=a")
+log = xtrun("train", "--data", "d.npz", "--steps=010", "--shuffle", "false", "m.xtc", "-out", "b")
+assert results("a") == results("b")
+assert "-steps=10 overrides the solver's `steps: 4`" in log
+assert "step 10/10" in log
+assert "\r" not in log
+
+Path("overlay.txt").write_text("learning_rate { base: 0.5 step { every: 1 gamma: 0.5 } } epochs: 2 accumulation: 2")
+log = xtrun("m.xtc", "-data=d.npz", "-solver=overlay.txt", "-weights=a/weights.safetensors", "-reinit=?2", "-out=c")
+assert [line["learning_rate"] for line in metrics("c")] == [0.5, 0.25, 0.125]
+assert "global batch 16" in log
+assert "loaded 2 from" in log
+assert "kept from the artifact" in log
+
+screen = bytearray()
+
+
+def watch(terminal):
+    screen.extend(chunk := os.read(terminal, 4096))
+    return chunk
+
+
+assert pty.spawn(["xtrun", "m.xtc", "-data=d.npz", "-out=terminal"], watch) == 0
+assert b"#  " in screen
+assert b"step 1/4" not in screen
+
+result = xtrun_json("bench", "m.xtc", "-profile", "-time-limit=0.05")
+np.testing.assert_allclose(result["samples_per_s"] * result["step_ms"], 8000)
+assert result["peak_mb"] > 1
+# The forward product alone takes 2 x 8 x 12 x 8 operations.
+assert sum(kernel["flops"] for kernel in result["kernels"] if "hidden" in kernel["layer"]) >= 1536
+assert all(kernel["ms"] > 0 for kernel in result["kernels"])
