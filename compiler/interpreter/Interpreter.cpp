@@ -17,9 +17,10 @@ Elements xtc::toElements(ElementsAttr attribute) {
   if (type.isInteger(1))
     return copy(dense.getValues<bool>());
   if (isa<FloatType>(type))
-    return copy(llvm::map_range(dense.getValues<APFloat>(), [](APFloat value) {
-      return value.convertToDouble();
-    }));
+    return copy(
+        llvm::map_range(dense.getValues<APFloat>(), [](const APFloat &value) {
+          return value.convertToDouble();
+        }));
   return copy(llvm::map_range(dense.getValues<APInt>(), [](const APInt &value) {
     return double(value.getSExtValue());
   }));

@@ -78,8 +78,8 @@ constexpr StringLiteral notTwice =
 
 /// The elements of `tensor` that belong to samples that count.
 Value countElements(Entry &b, Value tensor) {
-  return b.scale(b.countSamples(),
-                 getTensorType(tensor).getNumElements() / b.model.batch);
+  int64_t perSample = getTensorType(tensor).getNumElements() / b.model.batch;
+  return b.scale(b.countSamples(), perSample);
 }
 
 Value countTrue(Entry &b, Value booleans) {

@@ -14,8 +14,8 @@ using testing::ElementsAre;
 namespace {
 
 struct Formula : TestModel {
-  Value any(Extents shape = {3, 4}) {
-    return inputs.emplace_back(parameter("x", std::move(shape)));
+  Value any(const Extents &shape = {3, 4}) {
+    return inputs.emplace_back(parameter("x", shape));
   }
   Value positive() {
     return inputs.emplace_back(parameter("x", {3, 4}, 0.5, 2));

@@ -4,7 +4,7 @@ add_executable(compiler-tests AutodiffTest.cpp InterpreterTest.cpp LossTest.cpp
                OptimizerTest.cpp RandomGraph.cpp RandomGraphTest.cpp
                SamplesTest.cpp TestModel.cpp
                ${PROJECT_SOURCE_DIR}/tools/xtc/Verify.cpp)
-target_link_libraries(compiler-tests PUBLIC xtcExecutor xtcTraining xtcVerify
+target_link_libraries(compiler-tests PUBLIC xtcCpu xtcExecutor xtcPipeline xtcVerify
                                             GTest::gmock GTest::gtest_main)
 set_target_properties(compiler-tests PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

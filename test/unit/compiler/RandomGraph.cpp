@@ -341,7 +341,7 @@ private:
 std::unique_ptr<TestModel> xtc::test::makeRandomModel(unsigned seed) {
   constexpr int64_t batches[] = {1, 2, 3, 5, 8, 9, 17};
   auto model = std::make_unique<TestModel>(batches[seed % std::size(batches)],
-                                           /*isDouble=*/false);
+                                           /*isDouble=*/false, seed);
   Generator(*model, seed).emitModel();
   return model;
 }

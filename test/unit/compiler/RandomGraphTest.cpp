@@ -2,6 +2,10 @@
 
 #include "test/unit/compiler/RandomGraph.h"
 
+#include "compiler/pipeline/Pipeline.h"
+#include "targets/cpu/CpuTarget.h"
+#include "tools/xtc/Verify.h"
+
 using namespace xtc;
 using namespace xtc::graph;
 using namespace xtc::test;
@@ -11,6 +15,20 @@ namespace {
 unsigned countModels() {
   const char *count = std::getenv("XTC_RANDOM_GRAPHS");
   return count ? std::stoul(count) : 40;
+}
+
+/// Compiles `model` for the host and verifies it against `reference`. Returns
+/// the exit status and the table.
+std::pair<int, std::string> verifyOnHost(TestModel &model, ModuleOp reference) {
+  std::unique_ptr<Target> host = cpu::createTarget(*cpu::findHostProcessor());
+  FailureOr<Artifact> artifact =
+      compileArtifact(*model.module, model.solver, host.get());
+  if (failed(artifact))
+    return {-1, "it does not compile"};
+  std::string table;
+  llvm::raw_string_ostream stream(table);
+  int status = runVerify(reference, *artifact, stream);
+  return {status, table};
 }
 
 struct RandomGraph : testing::TestWithParam<unsigned> {
@@ -51,6 +69,25 @@ TEST_P(RandomGraph, SimplifyingKeepsEveryResult) {
         << variable.getSymName().str();
 }
 
+TEST_P(RandomGraph, KernelsMatchTheInterpreter) {
+  auto [status, table] = verifyOnHost(*model, *model->module);
+  EXPECT_EQ(status, 0) << table;
+}
+
 INSTANTIATE_TEST_SUITE_P(, RandomGraph, testing::Range(0u, countModels()));
+
+TEST(Verify, FindsKernelsThatAreSlightlyWrong) {
+  TestModel compiled(4, /*isDouble=*/false), reference(4, /*isDouble=*/false);
+  for (TestModel *m : {&compiled, &reference}) {
+    Value y = m->dense("w", m->input("x", {5}), 3);
+    m->output("y", m->scale(y, m == &compiled ? 2.001 : 2));
+    m->train("");
+  }
+  auto [status, table] = verifyOnHost(compiled, *reference.module);
+  EXPECT_EQ(status, 1);
+  EXPECT_THAT(table, testing::ContainsRegex("grad [^\n]*MISMATCH +w"));
+  EXPECT_THAT(table, testing::ContainsRegex("predict [^\n]*MISMATCH +y"));
+  EXPECT_THAT(table, testing::ContainsRegex("apply [^\n]* ok"));
+}
 
 } // namespace

@@ -1,5 +1,6 @@
 #include "test/unit/compiler/TestModel.h"
 
+#include "compiler/pipeline/Pipeline.h"
 #include "compiler/simplify/Passes.h"
 #include "compiler/training/Training.h"
 #include "runtime/formats/Solver.h"
@@ -14,14 +15,17 @@ using namespace xtc::test;
 
 MLIRContext &xtc::test::getContext() {
   static MLIRContext context(MLIRContext::Threading::DISABLED);
-  context.loadDialect<func::FuncDialect, GraphDialect>();
+  DialectRegistry registry;
+  registerDialects(registry);
+  context.appendDialectRegistry(registry);
+  context.loadAllAvailableDialects();
   return context;
 }
 
-TestModel::TestModel(int64_t batch, bool isDouble)
+TestModel::TestModel(int64_t batch, bool isDouble, unsigned seed)
     : GraphBuilder(UnknownLoc::get(&test::getContext()), &test::getContext()),
       batch(batch), floatType(isDouble ? Type(getF64Type()) : getF32Type()),
-      module(ModuleOp::create(getLoc())), symbols(*module) {
+      module(ModuleOp::create(getLoc())), symbols(*module), random(seed) {
   (*module)->setAttr("graph.batch", getI64IntegerAttr(batch));
   auto forward =
       func::FuncOp::create(*this, entries::forward, getFunctionType({}, {}));
@@ -30,7 +34,7 @@ TestModel::TestModel(int64_t batch, bool isDouble)
   setInsertionPoint(func::ReturnOp::create(*this));
 }
 
-VariableOp TestModel::declare(Role role, StringRef name, Extents shape) {
+VariableOp TestModel::declare(Role role, StringRef name, const Extents &shape) {
   return declareVariable(symbols, role, name,
                          RankedTensorType::get(shape, floatType));
 }
@@ -49,20 +53,20 @@ Elements TestModel::drawElements(int64_t count, double low, double high) {
   return elements;
 }
 
-Value TestModel::parameter(StringRef name, Extents shape, double low,
+Value TestModel::parameter(StringRef name, const Extents &shape, double low,
                            double high) {
   return parameter(name, shape,
                    drawElements(llvm::product_of(shape), low, high));
 }
 
-Value TestModel::parameter(StringRef name, Extents shape,
+Value TestModel::parameter(StringRef name, const Extents &shape,
                            ArrayRef<double> values) {
-  VariableOp variable = declare(Role::Parameter, name, std::move(shape));
+  VariableOp variable = declare(Role::Parameter, name, shape);
   variable.setInitialAttr(toAttribute(variable.getTensorType(), values));
   return read(variable);
 }
 
-Value TestModel::constant(Extents shape, ArrayRef<double> values) {
+Value TestModel::constant(const Extents &shape, ArrayRef<double> values) {
   return make<ConstantOp>(
       toAttribute(RankedTensorType::get(shape, floatType), values));
 }
@@ -90,8 +94,9 @@ Value TestModel::dropout(Value input, double rate, int64_t stream) {
                 keepIf(keeps, scale(input, 1 / (1 - rate))), input);
 }
 
-WindowAttr TestModel::window(Extents size, Extents stride, Extents dilation,
-                             Extents low, Extents high) {
+WindowAttr TestModel::window(const Extents &size, const Extents &stride,
+                             const Extents &dilation, const Extents &low,
+                             const Extents &high) {
   return WindowAttr::get(getContext(), size, stride, dilation, low, high);
 }
 

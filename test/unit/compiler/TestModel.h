@@ -21,22 +21,26 @@ MLIRContext &getContext();
 /// Emits ops into `forward`. Equal calls give equal weights at any batch.
 class TestModel : public graph::GraphBuilder {
 public:
-  explicit TestModel(int64_t batch = 1, bool isDouble = true);
+  explicit TestModel(int64_t batch = 1, bool isDouble = true,
+                     unsigned seed = 0);
 
   /// `sample` is the shape without the batch.
   Value input(StringRef name, Extents sample);
-  Value parameter(StringRef name, Extents shape, double low = -1,
+  Value parameter(StringRef name, const Extents &shape, double low = -1,
                   double high = 1);
-  Value parameter(StringRef name, Extents shape, ArrayRef<double> values);
-  Value constant(Extents shape, ArrayRef<double> values);
+  Value parameter(StringRef name, const Extents &shape,
+                  ArrayRef<double> values);
+  Value constant(const Extents &shape, ArrayRef<double> values);
   graph::VariableOp output(StringRef name, Value value);
-  graph::VariableOp declare(graph::Role role, StringRef name, Extents shape);
+  graph::VariableOp declare(graph::Role role, StringRef name,
+                            const Extents &shape);
 
   /// Multiplies the last axis by a new weight.
   Value dense(StringRef name, Value input, int64_t width);
   Value dropout(Value input, double rate, int64_t stream = 0);
-  graph::WindowAttr window(Extents size, Extents stride, Extents dilation,
-                           Extents low, Extents high);
+  graph::WindowAttr window(const Extents &size, const Extents &stride,
+                           const Extents &dilation, const Extents &low,
+                           const Extents &high);
   Elements drawElements(int64_t count, double low = -1, double high = 1);
 
   /// Builds the entry points, and fails the test if that fails.
