@@ -55,9 +55,9 @@ Routine::Routine(const proto::Entry &entry, const KernelLibrary &library,
     size_t first = launches.size();
     int64_t slices = command.slices().count();
     if (command.has_launch())
-      launches.push_back({entry.name(), &command.launch(), 1, 0});
+      launches.push_back({entry.name(), &command.launch(), 0});
     for (const proto::Launch &launch : command.slices().launches())
-      launches.push_back({entry.name(), &launch, slices, 0});
+      launches.push_back({entry.name(), &launch, 0});
 
     for (int thread = 0; thread < threads; ++thread) {
       if (command.has_barrier())

@@ -24,8 +24,6 @@ private:
 struct LaunchTime {
   std::string entry;
   const proto::Launch *launch;
-  /// How often one run of the entry calls it: the slices, or 1.
-  int64_t calls;
   /// The total of the thread that spent longest in it.
   double seconds;
 };

@@ -48,7 +48,7 @@ std::vector<KernelCost> kernelCosts(const Program &program, int64_t steps,
   for (std::string_view entry : {"grad", "apply", "prepare"})
     for (const LaunchTime &time : program.profile(entry)) {
       const proto::Launch &launch = *time.launch;
-      double calls = time.calls * (entry == "grad" ? accumulation : 1);
+      double calls = entry == "grad" ? accumulation : 1;
       costs.push_back({time.entry, launch.layer(), launch.operation(),
                        program.variant().kernel_symbols(launch.kernel()),
                        time.seconds / steps, launch.flops() * calls,
