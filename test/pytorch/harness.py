@@ -222,7 +222,10 @@ class Comparison:
 
     def check_predict(self, weights):
         (exact, _), (single, _) = self._evaluate(weights)
-        assert_matches(self.predict(weights), exact, single, jointly=False)
+        predicted = self.predict(weights)
+        # An output without a sample axis is saved once for each batch.
+        predicted |= {name: predicted[name].squeeze(0) for name, output in exact.items() if output.dim() == 0}
+        assert_matches(predicted, exact, single, jointly=False)
 
 
 def classifier(folder, model, shape, batch, *, samples=None, **options):

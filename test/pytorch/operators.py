@@ -104,7 +104,7 @@ GROUPS = {
         "transposes": lambda x: x.permute(0, 3, 1, 2).transpose(-1, 1).contiguous().mT,
         "slices": lambda x: x[:, -1, 1::2, None, :-1],
         "lists": lambda x: x[:, :, [5, 0, 0, -2]] + x.index_select(2, torch.tensor([1, 2, 3, 1])),
-        "roll": lambda x: x.roll((1, -8, 0), (0, 2, 3)) + torch.eye(6, 5),
+        "roll": lambda x: x.roll((1, -8, 0), (1, 2, 3)) + torch.eye(6, 5),
         "splits": lambda x: torch.cat([*x.split(3, 1)[::-1], *x.chunk(2, 1)], 1),
         "stack": lambda x: torch.stack(x.unbind(1)[1:], -1),
         "copies": lambda x: x[:, :1].expand(-1, 3, -1, -1).repeat(1, 1, 2, 3),

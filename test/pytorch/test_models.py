@@ -3,7 +3,9 @@
 import pytest
 from torch import nn
 
-from harness import classifier, mlp
+import torch
+import torch.nn.functional as F
+from harness import Comparison, Lambda, WithLoss, classifier, mlp
 from xtc_bench.torch_models import cifar10_quick, lenet
 
 
@@ -96,6 +98,16 @@ def test_native(tmp_path, name):
 @pytest.mark.parametrize("target", ["a64fx", "neon", "avx2", "avx512"])
 def test_target(tmp_path, target, name):
     compare(tmp_path, name, target, EMULATED[name])
+
+
+@pytest.mark.parametrize("axes", [(1,), (2,), (1, 2)])
+def test_long_sums_keep_their_digits(tmp_path, axes):
+    model = Lambda(
+        lambda self, x: (x * self.scale).mean(axes, keepdim=True).flatten(1)[:, :1], scale=nn.Parameter(torch.ones(1))
+    )
+    x = torch.full([2, *(100_000 if axis == axes[0] else 3 for axis in (1, 2))], 0.1)
+    comparison = Comparison(tmp_path, WithLoss(model, F.mse_loss), {"x": x, "target": torch.zeros(2, 1)}, batch=2)
+    comparison.check_gradients()
 
 
 def test_any_number_of_threads(tmp_path):
