@@ -1,10 +1,10 @@
 """Whole networks on every target: the loss, each gradient, three steps, and then evaluation."""
 
 import pytest
-from torch import nn
-
 import torch
 import torch.nn.functional as F
+from torch import nn
+
 from harness import Comparison, Lambda, WithLoss, classifier, mlp
 from xtc_bench.torch_models import cifar10_quick, lenet
 

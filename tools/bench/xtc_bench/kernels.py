@@ -17,7 +17,7 @@ _DEFAULT_LAYERS = [
     "conv:100x32x32x16x5x1x2",
     "conv:32x128x128x28x3x1x1",
 ]
-_DIRECTIONS = ("forward", "data gradient", "weight gradient")
+_DIRECTIONS = _FORWARD, _DATA_GRADIENT, _WEIGHT_GRADIENT = "forward", "data gradient", "weight gradient"
 
 
 def parse_layer(name: str) -> tuple[str, list[int]]:
@@ -33,28 +33,34 @@ def _flops(kind: str, sizes: list[int]) -> int:
     return 2 * batch * inputs * outputs * (((side + 2 * padding - taps) // stride + 1) * taps) ** 2
 
 
+def _convolution_direction(launch: dict[str, Any]) -> str | None:
+    """The stages of an algorithm are named as in "conv.transform_input"."""
+    by_op = {"conv": _FORWARD, "conv_input_grad": _DATA_GRADIENT, "conv_weight_grad": _WEIGHT_GRADIENT}
+    return by_op.get(launch["operation"].partition(".")[0])
+
+
 def _time_by_direction(launches: list[dict[str, Any]]) -> dict[str, float]:
-    """A copy counts for the product after it, and any other launch for the one before it."""
-    forward, data_gradient, weight_gradient = _DIRECTIONS
+    """A copy counts for the direction after it, and any other unnamed launch for the one before it."""
     # A linear layer's products are all called "contract". Autodiff emits them in this order.
-    contractions = iter((forward, weight_gradient, data_gradient))
-    convolutions = {"conv": forward, "conv_input_grad": data_gradient, "conv_weight_grad": weight_gradient}
+    contractions = iter((_FORWARD, _WEIGHT_GRADIENT, _DATA_GRADIENT))
     times: dict[str, float] = defaultdict(float)
-    direction, copies = forward, 0.0
+    direction, copies = _FORWARD, 0.0
     own = [launch for launch in launches if launch["layer"] == TIMED_LAYER]
     for launch in (launch for launch in own if launch["entry"] == "grad"):
-        operation = launch["operation"]
-        if operation == "copy":
+        if launch["operation"] == "copy":
             copies += launch["ms"]
             continue
-        direction = next(contractions, "") if operation == "contract" else convolutions.get(operation, direction)
+        if launch["operation"] == "contract":
+            direction = next(contractions, "")
+        direction = _convolution_direction(launch) or direction
         times[direction] += copies + launch["ms"]
         copies = 0.0
     times[direction] += copies
     if times.keys() != set(_DIRECTIONS):
         raise BenchError(f"cannot tell the directions of the launches {[launch['operation'] for launch in own]}")
-    # The master copy of the weights is laid out for the forward pass.
-    times[data_gradient] += sum(launch["ms"] for launch in own if launch["entry"] == "prepare")
+    for launch in (launch for launch in own if launch["entry"] == "prepare"):
+        # The master weights are laid out for the forward pass, so a plain copy of them serves the data gradient.
+        times[_convolution_direction(launch) or _DATA_GRADIENT] += launch["ms"]
     return times
 
 
