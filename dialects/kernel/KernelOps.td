@@ -66,16 +66,19 @@ def Kernel_TilingAttr : Kernel_Attr<"Tiling", "tiling"> {
     consecutive points of the loops `rows`. A strip is one tile's rows at one
     point of the other parallel loops; strips run as in `order`, where -1 stands
     for the rows. Threads divide the strips of all blocks of `columns` columns.
+    Each `group` of that many strips multiplies the same vectors.
 
     Reduction loops nest as in `reductions`, and are cut into `chunks` of the
     given sizes so that the vector operand stays in cache. A thread takes `run`
-    strips through each chunk, and keeps their sums in its scratch.
+    strips through each chunk, and keeps their sums in its scratch. If it `packs`,
+    it first copies the chunk's vectors there too, in the order of their use.
   }];
   let parameters = (ins "int64_t":$height, "int64_t":$vectors,
                         "::mlir::DenseI64ArrayAttr":$rows,
                         "::mlir::DenseI64ArrayAttr":$order, "int64_t":$columns,
                         "::mlir::DenseI64ArrayAttr":$reductions,
-                        "::mlir::DenseI64ArrayAttr":$chunks, "int64_t":$run);
+                        "::mlir::DenseI64ArrayAttr":$chunks, "int64_t":$group,
+                        "int64_t":$run, "bool":$packs);
 }
 
 //===----------------------------------------------------------------------===//

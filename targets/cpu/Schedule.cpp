@@ -10,11 +10,6 @@ namespace xtc::cpu {
 using namespace kernel;
 using llvm::divideCeil;
 
-int64_t knob(const char *name, int64_t value) {
-  const char *text = getenv(name);
-  return text ? atoll(text) : value;
-}
-
 namespace {
 
 int64_t countOps(Region &region) {
@@ -151,27 +146,32 @@ public:
     SmallVector<int64_t> chunks = chooseChunks(reductions);
     auto [rows, order] = orderStrips();
     int64_t columns = chooseColumns(llvm::product_of(chunks));
-    int64_t run = processor.l2Bytes / knob("RUN", 4) /
-                  (tile.height * columns * elementBytes);
+    int64_t strips = countStripsOfGroup(order);
+    int64_t run = strips;
+    if (llvm::product_of(chunks) <
+        llvm::product_of(contraction.getReductions()))
+      run = divideEvenly(strips, processor.l2Bytes /
+                                     (tile.height * columns * elementBytes));
+    bool packs = countPanels(factors.vectors.getType()) == 1 &&
+                 factors.vectors.getStride(reductions.back()) > tileWidth &&
+                 strips >= 3;
 
     Builder b(contraction);
-    return TilingAttr::get(
-        b.getContext(), tile.height, tile.vectors, b.getDenseI64ArrayAttr(rows),
-        b.getDenseI64ArrayAttr(order), columns,
-        b.getDenseI64ArrayAttr(reductions), b.getDenseI64ArrayAttr(chunks),
-        std::max<int64_t>(run, 1));
+    return TilingAttr::get(b.getContext(), tile.height, tile.vectors,
+                           b.getDenseI64ArrayAttr(rows),
+                           b.getDenseI64ArrayAttr(order), columns,
+                           b.getDenseI64ArrayAttr(reductions),
+                           b.getDenseI64ArrayAttr(chunks), strips, run, packs);
   }
 
 private:
   /// A strip's scalars should stay in L1 while it crosses the columns.
   SmallVector<int64_t> chooseChunks(ArrayRef<int64_t> reductions) {
     bool streams = std::abs(factors.scalars.getStride(reductions.back())) == 1;
-    int64_t bytesPerStep =
-        streams ? tile.height * elementBytes : processor.lineBytes;
+    // A strided row uses a line for each step, and at times two.
     int64_t room =
-        streams ? processor.l1Bytes * 3 / 8 / bytesPerStep : knob("KW", 256);
-    if (streams)
-      room = knob("KC", room);
+        streams ? processor.l1Bytes * 3 / 8 / (tile.height * elementBytes)
+                : processor.l1Bytes / 4 / processor.lineBytes;
     // Cutting a reduction that nearly fits costs more than it saves.
     if (llvm::product_of(contraction.getReductions()) <= 2 * room)
       room *= 2;
@@ -188,7 +188,7 @@ private:
   int64_t chooseColumns(int64_t steps) {
     int64_t tiles = divideCeil(extents[tile.vectorLoop], tileWidth);
     int64_t fitting =
-        processor.l2Bytes / knob("NB", 2) / (steps * tileWidth * elementBytes);
+        processor.l2Bytes / 4 / (steps * tileWidth * elementBytes);
     int64_t strips = divideCeil(llvm::product_of(contraction.getLoops()) /
                                     extents[tile.vectorLoop],
                                 tile.height);
@@ -197,6 +197,17 @@ private:
            divideEvenly(
                tiles,
                std::min<int64_t>(fitting, divideCeil(tiles, blocksForThreads)));
+  }
+
+  /// How many strips in a row multiply the same vectors.
+  int64_t countStripsOfGroup(ArrayRef<int64_t> order) {
+    int64_t strips = 1;
+    for (int64_t loop : llvm::reverse(order)) {
+      if (loop >= 0 && factors.vectors.uses(loop))
+        break;
+      strips *= loop >= 0 ? extents[loop] : divideCeil(tile.rows, tile.height);
+    }
+    return strips;
   }
 
   /// The row loops, and the order of the strips.
@@ -213,8 +224,7 @@ private:
     }
     if (rows.empty())
       order.push_back(-1);
-    if (getStorageBytes(factors.vectors.getType()) >
-        knob("BF", processor.l2Bytes / 4))
+    if (getStorageBytes(factors.vectors.getType()) > processor.l2Bytes / 4)
       std::ranges::stable_partition(order, [&](int64_t loop) {
         return loop >= 0 && factors.vectors.uses(loop);
       });

@@ -33,7 +33,7 @@ public:
   Tile search(int64_t vectorLoop, std::optional<int64_t> fixedVectors) {
     TileFactors factors(contraction, vectorLoop);
     Tile best{.vectorLoop = vectorLoop, .cycles = INFINITY};
-    int64_t rows = 1;
+    int64_t &rows = best.rows;
     double steps = llvm::product_of(contraction.getReductions());
     steps = steps * getShareInside(factors.scalars) *
                 getShareInside(factors.vectors) +
@@ -95,7 +95,7 @@ private:
     int64_t wholeStrips = rows / height;
     return (wholeStrips * getStripCycles(height) +
             getStripCycles(rows % height)) *
-           (1 + 0.02 * std::abs(vectors - processor.preferredVectors));
+           (1 + 0.04 * std::abs(vectors - processor.preferredVectors));
   }
 
   /// The share of a factor's loads that are not skipped as padding.

@@ -20,6 +20,7 @@ struct Tile {
   int64_t vectorLoop = 0;
   /// The loops whose points are the rows.
   SmallVector<int64_t> rowLoops;
+  int64_t rows = 1;
   int64_t height = 1, vectors = 1;
   /// For the whole contraction on one core, with its operands in cache.
   double cycles = 0;

@@ -12,7 +12,6 @@ namespace xtc::cpu {
 using kernel::Indices;
 using kernel::KernelBuilder;
 using Operand = WinogradTransform::Operand;
-int64_t knob(const char *name, int64_t value);
 
 namespace {
 
@@ -86,8 +85,6 @@ private:
   static SmallVector<T> arrange(Operand operand, T point, T tile, T in, T out) {
     if (operand == Operand::Weights)
       return {point, in, out};
-    if (knob("TP", 0))
-      return {tile, point, operand == Operand::Input ? in : out};
     return {point, tile, operand == Operand::Input ? in : out};
   }
 
@@ -139,15 +136,16 @@ private:
   Value transform(Operand operand, Value tensor) {
     KernelBuilder b(op, describe(("transform_" + getName(operand)).str()));
     Square square = addSquareLoops(b, operand);
-    WinogradTransform matrix(operand, taps);
-    int64_t size = matrix.countValues();
-    SmallVector<Value> values;
-    for (int64_t element = 0; element < size * size; ++element)
-      values.push_back(
-          b.load(tensor, square.element(element / size, element % size)));
     int64_t result = b.addResult(getTransformedType(operand));
-    for (auto [point, value] : llvm::enumerate(matrix.toPoints(b, values)))
-      b.store(value, result, square.point(point));
+    WinogradTransform(operand, taps)
+        .toPoints(
+            b,
+            [&](int64_t row, int64_t column) {
+              return b.load(tensor, square.element(row, column));
+            },
+            [&](int64_t row, int64_t column, Value value) {
+              b.store(value, result, square.point(row * side + column));
+            });
     return b.finish()->getResult(0);
   }
 
@@ -156,14 +154,8 @@ private:
     auto add = [&](int64_t extent, Operand lacking) {
       return wanted == lacking ? b.addReduction(extent) : b.addLoop(extent);
     };
-    AffineExpr point, tile;
-    if (knob("TP", 0)) {
-      tile = add(tiles, Operand::Weights);
-      point = b.addLoop(side * side);
-    } else {
-      point = b.addLoop(side * side);
-      tile = add(tiles, Operand::Weights);
-    }
+    AffineExpr point = b.addLoop(side * side);
+    AffineExpr tile = add(tiles, Operand::Weights);
     AffineExpr from = add(in, Operand::Output);
     AffineExpr to = add(out, Operand::Input);
     auto at = [&](Operand operand) {
@@ -193,13 +185,16 @@ private:
                        at[3]};
       };
     }
-    WinogradTransform matrix(operand, taps);
-    SmallVector<Value> points;
-    for (int64_t point = 0; point < side * side; ++point)
-      points.push_back(b.load(transformed, square.point(point)));
-    int64_t result = b.addResult(type), size = matrix.countValues();
-    for (auto [element, value] : llvm::enumerate(matrix.fromPoints(b, points)))
-      b.store(value, result, square.element(element / size, element % size));
+    int64_t result = b.addResult(type);
+    WinogradTransform(operand, taps)
+        .fromPoints(
+            b,
+            [&](int64_t row, int64_t column) {
+              return b.load(transformed, square.point(row * side + column));
+            },
+            [&](int64_t row, int64_t column, Value value) {
+              b.store(value, result, square.element(row, column));
+            });
     return b.finish()->getResult(0);
   }
 

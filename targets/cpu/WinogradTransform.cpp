@@ -58,19 +58,21 @@ void butterfly(KernelBuilder &b, MutableArrayRef<Value> points) {
   }
 }
 
-template <typename Line>
-SmallVector<Value> alongBothSides(ArrayRef<Value> square, int64_t from,
-                                  int64_t to, Line transformLine) {
-  SmallVector<SmallVector<Value>> columns(to);
-  for (int64_t row = 0; row < from; ++row)
-    for (auto [column, value] :
-         llvm::zip(columns, transformLine(square.slice(row * from, from))))
-      column.push_back(value);
-  SmallVector<Value> result(to * to);
-  for (auto [column, values] : llvm::enumerate(columns))
-    for (auto [row, value] : llvm::enumerate(transformLine(values)))
-      result[row * to + column] = value;
-  return result;
+void alongBothSides(
+    int64_t from, int64_t to, WinogradTransform::Load load,
+    WinogradTransform::Store store,
+    function_ref<SmallVector<Value>(ArrayRef<Value>)> transformLine) {
+  SmallVector<SmallVector<Value>> rows(to);
+  for (int64_t column = 0; column < from; ++column) {
+    SmallVector<Value> line;
+    for (int64_t row = 0; row < from; ++row)
+      line.push_back(load(row, column));
+    for (auto [row, value] : llvm::zip(rows, transformLine(line)))
+      row.push_back(value);
+  }
+  for (auto [row, line] : llvm::enumerate(rows))
+    for (auto [column, value] : llvm::enumerate(transformLine(line)))
+      store(row, column, value);
 }
 
 } // namespace
@@ -128,16 +130,15 @@ WinogradTransform::multiplyTransposed(KernelBuilder &b,
   return values;
 }
 
-SmallVector<Value> WinogradTransform::toPoints(KernelBuilder &b,
-                                               ArrayRef<Value> values) const {
-  return alongBothSides(
-      values, countValues(), countPoints(),
-      [&](ArrayRef<Value> line) { return multiply(b, line); });
+void WinogradTransform::toPoints(KernelBuilder &b, Load load,
+                                 Store store) const {
+  alongBothSides(countValues(), countPoints(), load, store,
+                 [&](ArrayRef<Value> line) { return multiply(b, line); });
 }
 
-SmallVector<Value> WinogradTransform::fromPoints(KernelBuilder &b,
-                                                 ArrayRef<Value> points) const {
-  return alongBothSides(
-      points, countPoints(), countValues(),
+void WinogradTransform::fromPoints(KernelBuilder &b, Load load,
+                                   Store store) const {
+  alongBothSides(
+      countPoints(), countValues(), load, store,
       [&](ArrayRef<Value> line) { return multiplyTransposed(b, line); });
 }

@@ -23,12 +23,13 @@ public:
   int64_t countPoints() const { return rows.size(); }
   int64_t countValues() const { return rows.front().size(); }
 
-  /// Apply the matrix, or its transpose, along both sides of a row-major
-  /// square.
-  SmallVector<Value> toPoints(kernel::KernelBuilder &b,
-                              ArrayRef<Value> values) const;
-  SmallVector<Value> fromPoints(kernel::KernelBuilder &b,
-                                ArrayRef<Value> points) const;
+  using Load = function_ref<Value(int64_t row, int64_t column)>;
+  using Store = function_ref<void(int64_t row, int64_t column, Value value)>;
+
+  /// Apply the matrix, or its transpose, along both sides of a square. They
+  /// load late and store early, since a square does not fit the registers.
+  void toPoints(kernel::KernelBuilder &b, Load load, Store store) const;
+  void fromPoints(kernel::KernelBuilder &b, Load load, Store store) const;
 
 private:
   SmallVector<Value> multiply(kernel::KernelBuilder &b,

@@ -9,11 +9,11 @@
 using namespace xtc;
 using namespace xtc::cpu;
 using namespace xtc::kernel;
-namespace xtc::cpu {
-int64_t knob(const char *name, int64_t value);
-}
 
 namespace {
+
+/// How many reduction steps ahead each operand is prefetched.
+constexpr int64_t vectorLead = 16, scalarLead = 8, packingLead = 4;
 
 class ContractionEmitter {
 public:
@@ -39,30 +39,30 @@ public:
 
   void emit() {
     auto [begin, end] = e.getShare(llvm::product_of(stripCounts));
-    if (chunks == 1)
+    if (chunks == 1 && !tiling.getPacks())
       return e.loop(begin, end, 1, [&](Int strip) { emitStrip(strip, 0, {}); });
 
-    int64_t stripElements = tiling.getHeight() * tiling.getColumns();
-    Value sums = e.reserveScratch(tiling.getRun() * stripElements *
-                                  getElementBytes(element));
-    e.loop(begin, end, tiling.getRun(), [&](Int first) {
-      Int count = e.min(e.add(end, e.multiply(first, -1)), tiling.getRun());
-      e.loop(0, chunks, 1, [&](Int chunk) {
-        e.loop(0, count, 1, [&](Int strip) {
-          emitStrip(e.add(first, strip), chunk,
-                    e.advance(sums, element, e.multiply(strip, stripElements)));
-        });
-      });
-    });
+    int64_t group = tiling.getGroup();
+    e.loop(e.quotient(begin, group), e.quotient(end + (group - 1), group), 1,
+           [&](Int number) {
+             Int first = e.multiply(number, group);
+             emitRuns(e.max(first, begin), e.min(first + group, end));
+           });
   }
 
 private:
+  struct Bound {
+    LinearIndex index;
+    int64_t extent;
+    bool isOfScalars;
+  };
+
   /// A reduction loop, or several that are one run of memory in both factors.
   struct Level {
     int64_t loop, extent, chunk;
-    int64_t scalarStride, vectorStride;
-    /// The indices that it must keep inside their tensors, with their extents.
-    SmallVector<std::pair<LinearIndex, int64_t>, 1> bounds;
+    int64_t scalarStride, vectorStride, packedStride;
+    /// The indices that it must keep inside their tensors.
+    SmallVector<Bound, 1> bounds;
   };
 
   struct Strip {
@@ -79,8 +79,73 @@ private:
     Point point;
     /// For each row, and for the first vector.
     Values scalars;
-    Value vectors;
+    Value vectors, packed;
   };
+
+  /// Whether a tensor is too large to be found in the core's own cache.
+  bool isLarge(const Access &access) {
+    return getStorageBytes(access.getType()) > e.processor.l2Bytes / 4;
+  }
+
+  Value reserve(int64_t elements) {
+    return e.reserveScratch(elements * getElementBytes(element));
+  }
+
+  void emitRuns(Int begin, Int end) {
+    int64_t stripElements =
+        chunks > 1 ? tiling.getHeight() * tiling.getColumns() : 0;
+    Value sums = reserve(tiling.getRun() * stripElements);
+    if (tiling.getPacks())
+      packed = reserve(chunkSteps * tiling.getColumns());
+    e.loop(begin, end, tiling.getRun(), [&](Int first) {
+      Int count = e.min(e.subtract(end, first), tiling.getRun());
+      e.loop(0, chunks, 1, [&](Int chunk) {
+        if (packed)
+          pack(locateStrip(first), chunk);
+        e.loop(0, count, 1, [&](Int strip) {
+          emitStrip(e.add(first, strip), chunk,
+                    e.advance(sums, element, e.multiply(strip, stripElements)));
+        });
+      });
+    });
+  }
+
+  /// Copies a chunk of a block of vectors into the order that tiles read.
+  void pack(const Strip &strip, Int chunk) {
+    Cursor start{strip.point};
+    start.point[vectorLoop] = strip.firstColumn;
+    start.vectors = e.getAddress(factors.vectors, start.point);
+    start.packed = packed;
+    Int columns = e.min(e.subtract(extents[vectorLoop], strip.firstColumn),
+                        tiling.getColumns());
+    auto copyStep = [&](const Cursor &cursor, ValueRange) {
+      e.loop(0, columns, tileWidth, [&](Int column) {
+        Value from = e.advance(cursor.vectors, element, column);
+        Value to =
+            e.advance(cursor.packed, element, e.multiply(column, chunkSteps));
+        prefetch(from, packingLead * levels.back().vectorStride, tileWidth);
+        for (int64_t lane = 0; lane < tileWidth; lane += e.lanes)
+          e.store(
+              e.load(e.getVectorType(element), e.advance(from, element, lane)),
+              e.advance(to, element, lane));
+      });
+      return Values();
+    };
+    emitReduction(levels, locateChunk(chunk), start, {}, copyStep);
+  }
+
+  void prefetch(Value address, int64_t ahead, int64_t elements) {
+    for (int64_t offset = 0; offset < elements;
+         offset += e.processor.lineBytes / getElementBytes(element))
+      e.prefetch(e.advance(address, element, ahead + offset));
+  }
+
+  Point locateChunk(Int chunk) {
+    return e.delinearize(
+        chunk, llvm::map_to_vector(levels, [](const Level &level) -> int64_t {
+          return llvm::divideCeil(level.extent, level.chunk);
+        }));
+  }
 
   void findLevels() {
     for (auto [loop, chunk] : llvm::zip(tiling.getReductions().asArrayRef(),
@@ -99,7 +164,8 @@ private:
         for (Level &level : levels)
           if (index.coefficients[level.loop] != 0)
             keeper = &level;
-        keeper->bounds.emplace_back(index, getShape(factor->tensor)[axis]);
+        keeper->bounds.push_back({index, getShape(factor->tensor)[axis],
+                                  factor == &factors.scalars});
       }
 
     auto isFree = [&](const Level &level) {
@@ -116,6 +182,10 @@ private:
       level.chunk *= outer.chunk;
       level.extent *= outer.extent;
       levels.erase(&outer);
+    }
+    for (Level &level : llvm::reverse(levels)) {
+      level.packedStride = chunkSteps * tileWidth;
+      chunkSteps *= level.chunk;
     }
   }
 
@@ -205,21 +275,29 @@ private:
     Cursor cursor{strip.point, scalars};
     cursor.point[vectorLoop] = column;
     cursor.vectors = e.getAddress(factors.vectors, cursor.point);
-    SmallVector<int64_t> chunkCounts;
-    for (const Level &level : levels)
-      chunkCounts.push_back(llvm::divideCeil(level.extent, level.chunk));
+    e.when(e.isLess(chunks - 2, strip.chunk),
+           [&] { prefetchEpilogue(strip, column, vectors); });
+    Int localColumn = e.subtract(column, strip.firstColumn);
+    if (packed)
+      cursor.packed =
+          e.advance(packed, element, e.multiply(localColumn, chunkSteps));
+    Value kept;
+    if (chunks > 1) {
+      kept = e.advance(strip.sums, element,
+                       e.multiply(localColumn, tiling.getHeight()));
+      prefetch(kept, 0, strip.height * vectors * e.lanes);
+    }
     Value zeros =
         arith::ConstantOp::create(e, e.getZeroAttr(e.getVectorType(element)));
-    Values sums = emitReduction(levels, e.delinearize(strip.chunk, chunkCounts),
-                                cursor, Values(strip.height * vectors, zeros));
+    Values sums = emitReduction(levels, locateChunk(strip.chunk), cursor,
+                                Values(strip.height * vectors, zeros),
+                                [&](const Cursor &at, ValueRange carried) {
+                                  return emitStep(at, carried);
+                                });
     if (chunks == 1)
       return emitEpilogue(strip, column, isWhole, sums);
 
     // Adding each chunk's own sum, not running on, also loses fewer digits.
-    Value kept =
-        e.advance(strip.sums, element,
-                  e.multiply(e.add(column, e.multiply(strip.firstColumn, -1)),
-                             tiling.getHeight()));
     auto slot = [&](int64_t number) {
       return e.advance(kept, element, number * e.lanes);
     };
@@ -239,13 +317,35 @@ private:
         [&] { emitEpilogue(strip, column, isWhole, sums); });
   }
 
+  /// Fetches what the epilogue will touch, while the tile is being summed.
+  void prefetchEpilogue(const Strip &strip, Int column, int64_t vectors) {
+    for (const Access &access : getAccesses(contraction)) {
+      if (access.op->getParentRegion() != &contraction.getEpilogue() ||
+          !access.isContiguous(vectorLoop, e.lanes) || !isLarge(access))
+        continue;
+      int64_t line = e.processor.lineBytes /
+                     getElementBytes(access.getType().getElementType());
+      for (int64_t row = 0; row < strip.height; ++row) {
+        Point point = locateRow(strip, row);
+        for (int64_t lane = 0; lane < vectors * e.lanes; lane += line) {
+          point[vectorLoop] = column + lane;
+          e.prefetch(e.getAddress(access, point), access.isStore());
+        }
+      }
+    }
+  }
+
   /// The steps of `level` that are in its chunk and inside the tensors.
-  std::pair<Int, Int> getRange(const Level &level, Int chunk, Point point) {
+  std::pair<Int, Int> getRange(const Level &level, Int chunk,
+                               const Cursor &cursor) {
+    Point point = cursor.point;
     Int begin = e.multiply(chunk, level.chunk), end = begin + level.chunk;
     if (level.extent % level.chunk != 0)
       end = e.min(end, level.extent);
     point[level.loop] = 0;
-    for (const auto &[index, extent] : level.bounds) {
+    for (const auto &[index, extent, isOfScalars] : level.bounds) {
+      if (isOfScalars && cursor.scalars.empty())
+        continue;
       // The step i must keep 0 <= start + i * slope < extent.
       Int start = e.evaluate(index, point);
       int64_t slope = index.coefficients[level.loop];
@@ -265,36 +365,50 @@ private:
     return {begin, end};
   }
 
-  Values emitReduction(ArrayRef<Level> nest, ArrayRef<Int> chunk,
-                       const Cursor &cursor, ValueRange sums) {
+  Values
+  emitReduction(ArrayRef<Level> nest, ArrayRef<Int> chunk, const Cursor &cursor,
+                ValueRange sums,
+                function_ref<Values(const Cursor &, ValueRange)> innermost) {
     if (nest.empty())
-      return emitStep(cursor, sums);
+      return innermost(cursor, sums);
     const Level &level = nest.front();
     auto step = [&](Int index, ValueRange carried) {
+      auto advance = [&](Value &address, Int steps, int64_t stride) {
+        address = e.advance(address, element, e.multiply(steps, stride));
+      };
       Cursor next = cursor;
       next.point[level.loop] = index;
       for (Value &scalar : next.scalars)
-        scalar =
-            e.advance(scalar, element, e.multiply(index, level.scalarStride));
-      next.vectors = e.advance(next.vectors, element,
-                               e.multiply(index, level.vectorStride));
-      return emitReduction(nest.drop_front(), chunk.drop_front(), next,
-                           carried);
+        advance(scalar, index, level.scalarStride);
+      advance(next.vectors, index, level.vectorStride);
+      if (packed) {
+        advance(next.packed, chunk.front(), -level.chunk * level.packedStride);
+        advance(next.packed, index, level.packedStride);
+      }
+      return emitReduction(nest.drop_front(), chunk.drop_front(), next, carried,
+                           innermost);
     };
-    auto [begin, end] = getRange(level, chunk.front(), cursor.point);
-    if (nest.size() > 1)
+    auto [begin, end] = getRange(level, chunk.front(), cursor);
+    if (nest.size() > 1 || sums.empty())
       return e.loop(begin, end, 1, sums, step);
-    return e.unrolledLoop(
-        begin, end, level.chunk <= 7 ? level.chunk : knob("UN", 4), sums, step);
+    return e.unrolledLoop(begin, end, level.chunk <= 7 ? level.chunk : 4, sums,
+                          step);
   }
 
   Values emitStep(const Cursor &cursor, ValueRange sums) {
-    int64_t count = sums.size() / cursor.scalars.size();
+    int64_t width = sums.size() / cursor.scalars.size() * e.lanes;
+    Value first = packed ? cursor.packed : cursor.vectors;
+    e.separateLoads();
+    const Level &level = levels.back();
+    if (!packed && isLarge(factors.vectors))
+      prefetch(first, vectorLead * level.vectorStride, width);
+    if (level.scalarStride * getElementBytes(element) > e.processor.lineBytes)
+      prefetch(cursor.scalars.back(), scalarLead * level.scalarStride, 1);
+
     Values vectors, next;
-    for (int64_t vector = 0; vector < count; ++vector)
+    for (int64_t lane = 0; lane < width; lane += e.lanes)
       vectors.push_back(
-          e.load(e.getVectorType(element),
-                 e.advance(cursor.vectors, element, vector * e.lanes)));
+          e.load(e.getVectorType(element), e.advance(first, element, lane)));
     for (Value address : cursor.scalars) {
       Value scalar = e.spread(e.load(element, address));
       for (Value vector : vectors)
@@ -362,7 +476,10 @@ private:
   /// The blocks of columns, and then the extent of each loop over strips.
   SmallVector<int64_t> stripCounts;
   SmallVector<Level, 4> levels;
-  int64_t chunks = 1;
+  /// The number of chunks, and the reduction steps in one.
+  int64_t chunks = 1, chunkSteps = 1;
+  /// The scratch for packed vectors, if there is any.
+  Value packed;
 };
 
 } // namespace

@@ -194,7 +194,7 @@ Values Emitter::unrolledLoop(Int begin, Int end, int64_t factor,
     return repeat(end + -rest, rest,
                   loop(begin, end + -rest, factor, carried, turn));
   }
-  Int count = max(add(end, multiply(begin, -1)), 0);
+  Int count = max(subtract(end, begin), 0);
   Int middle = add(begin, multiply(quotient(count, factor), factor));
   return loop(middle, end, 1, loop(begin, middle, factor, carried, turn), body);
 }
@@ -254,6 +254,13 @@ void Emitter::store(Value value, Value pointer) {
 void Emitter::prefetch(Value pointer, bool forWriting) {
   constexpr uint32_t keepClose = 3, dataCache = 1;
   LLVM::Prefetch::create(*this, pointer, forWriting, keepClose, dataCache);
+}
+
+void Emitter::separateLoads() {
+  LLVM::InlineAsmOp::create(*this, TypeRange(), ValueRange(), "", "~{memory}",
+                            /*has_side_effects=*/true, /*is_align_stack=*/false,
+                            LLVM::TailCallKind::None, LLVM::AsmDialectAttr(),
+                            ArrayAttr());
 }
 
 Value Emitter::reserveScratch(int64_t bytes) {

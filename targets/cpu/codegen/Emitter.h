@@ -38,6 +38,7 @@ public:
 
   Value materialize(Int value);
   Int add(Int lhs, Int rhs);
+  Int subtract(Int lhs, Int rhs) { return add(lhs, multiply(rhs, -1)); }
   Int multiply(Int value, int64_t factor);
   Int min(Int lhs, Int rhs);
   Int max(Int lhs, Int rhs);
@@ -76,6 +77,9 @@ public:
   Value load(Type type, Value pointer);
   void store(Value value, Value pointer);
   void prefetch(Value pointer, bool forWriting = false);
+  /// Keeps LLVM from moving or merging loads across this point, which would
+  /// tie up registers that a tile needs.
+  void separateLoads();
   /// Takes `bytes` of the thread's scratch, for the rest of the function.
   Value reserveScratch(int64_t bytes);
 

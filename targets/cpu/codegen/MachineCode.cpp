@@ -87,6 +87,13 @@ std::unique_ptr<llvm::TargetMachine> createMachine(const Processor &processor) {
                                 llvm::Reloc::PIC_));
 }
 
+/// LLVM's scheduler hoists loads until a full register file spills. It can only
+/// be turned off for the whole process.
+void keepSourceOrder(bool keeps) {
+  auto *option = llvm::cl::getRegisteredOptions().lookup("enable-misched");
+  option->addOccurrence(0, option->ArgStr, keeps ? "false" : "true");
+}
+
 void describeProcessor(llvm::Function &function, const Processor &processor) {
   std::string bits = std::to_string(8 * processor.vectorBytes);
   function.addFnAttr("tune-cpu", processor.tuning);
@@ -205,6 +212,7 @@ FailureOr<Code> cpu::compileKernels(ModuleOp plan, const Processor &processor,
   llvm::InitializeAllTargets();
   llvm::InitializeAllTargetMCs();
   llvm::InitializeAllAsmPrinters();
+  keepSourceOrder(processor.reordersItself);
   DialectRegistry registry;
   registerCodegenDialects(registry);
   MLIRContext *context = plan.getContext();
