@@ -42,7 +42,12 @@ std::optional<Link> findLink(KernelOp producer, KernelOp consumer) {
   for (Value tensor : tensors)
     for (StoreOp store : getStores(tensor)) {
       link.sites[store.getIndices()][store.getTarget()] = store.getValue();
-      dropsStores |= Access(store).isBounded();
+      Access access(store);
+      dropsStores |= access.isBounded();
+      // The consumer has no loop that would inherit the bound of a unit axis.
+      for (auto [axis, extent] : llvm::enumerate(getShape(tensor)))
+        if (extent == 1 && access.isBounded(axis))
+          return std::nullopt;
     }
   for (auto &[indices, values] : link.sites)
     if (values.size() != tensors.size())

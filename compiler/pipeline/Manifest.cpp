@@ -1,5 +1,6 @@
 #include "compiler/pipeline/Manifest.h"
 
+#include "dialects/kernel/Access.h"
 #include "dialects/plan/PlanOps.h"
 #include "runtime/formats/Error.h"
 #include "runtime/formats/KernelAbi.h"
@@ -91,9 +92,12 @@ proto::Placement describePlacement(RankedTensorType type, int64_t offset) {
 }
 
 int64_t countFlops(kernel::KernelOp nest) {
-  int64_t flops = isa<kernel::ContractOp>(nest)
-                      ? 2 * llvm::product_of(nest.getExtents())
-                      : 0;
+  double flops = 0;
+  if (auto contraction = dyn_cast<kernel::ContractOp>(nest.getOperation())) {
+    flops = 2.0 * llvm::product_of(nest.getExtents());
+    for (kernel::LoadOp factor : contraction.getFactors())
+      flops *= kernel::Access(factor).getShareInside();
+  }
   nest->walk([&](Operation *op) {
     if (op->getDialect() != nest->getDialect() && op->getNumOperands() > 0 &&
         isa<FloatType>(op->getResult(0).getType()))

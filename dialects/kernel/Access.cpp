@@ -122,6 +122,45 @@ bool Access::isBoundedAlong(int64_t loop) const {
   });
 }
 
+/// The share of the points of `loops`, as (extent, coefficient) with the
+/// longest last, at which an index that starts at `offset` is in [0, limit).
+static double getShareWithin(ArrayRef<std::pair<int64_t, int64_t>> loops,
+                             int64_t offset, int64_t limit) {
+  if (loops.empty())
+    return offset >= 0 && offset < limit;
+  auto [extent, step] = loops.front();
+  double inside = 0;
+  if (loops.size() > 1) {
+    for (int64_t index = 0; index < extent; ++index)
+      inside +=
+          getShareWithin(loops.drop_front(), offset + index * step, limit);
+    return inside / extent;
+  }
+  if (step < 0)
+    offset = limit - 1 - offset;
+  auto countUnder = [&](int64_t bound) {
+    return std::clamp<int64_t>(
+        llvm::divideCeilSigned(bound - offset, std::abs(step)), 0, extent);
+  };
+  return double(countUnder(limit) - countUnder(0)) / extent;
+}
+
+double Access::getShareInside() const {
+  SmallVector<int64_t> extents = cast<KernelOp>(op->getParentOp()).getExtents();
+  double share = 1;
+  for (auto [axis, index] : llvm::enumerate(indices)) {
+    if (!isBounded(axis))
+      continue;
+    SmallVector<std::pair<int64_t, int64_t>> loops;
+    for (auto [extent, coefficient] : llvm::zip(extents, index.coefficients))
+      if (coefficient != 0)
+        loops.emplace_back(extent, coefficient);
+    llvm::sort(loops);
+    share *= getShareWithin(loops, index.offset, getShape(tensor)[axis]);
+  }
+  return share;
+}
+
 std::optional<int64_t> Access::getAxisAlong(int64_t loop) const {
   std::optional<int64_t> found;
   for (auto [axis, index] : llvm::enumerate(indices)) {

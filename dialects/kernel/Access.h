@@ -46,6 +46,9 @@ public:
   /// Whether `loop` is part of an index that can fall outside the tensor.
   bool isBoundedAlong(int64_t loop) const;
 
+  /// About what share of its runs stay inside the tensor.
+  double getShareInside() const;
+
   /// The axis that `loop` steps through one by one, if it moves no other.
   std::optional<int64_t> getAxisAlong(int64_t loop) const;
   /// The elements that one step of `loop` moves, within a panel.

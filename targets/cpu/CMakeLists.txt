@@ -16,4 +16,5 @@ xtc_library(xtcCpu
   codegen/GenerateKernels.cpp
   codegen/MachineCode.cpp
   codegen/MapEmitter.cpp
+  codegen/ReductionNest.cpp
   LINK xtcFusion xtcLowering xtcMemory xtcFormats lldELF lldCommon)

@@ -21,8 +21,8 @@ def PrepareContractionsPass
   let description = [{
     All rows of a tile share their reduction's bounds, so padding is skipped only
     if other loops, such as the batch, supply the rows. Otherwise this pass pads
-    a copy of the operand. A contraction in which no loop belongs to one factor
-    alone has no reuse for a tile to exploit, and becomes a map.
+    a copy of the operand. A contraction with no reuse for a tile to exploit, such
+    as a dot product or a depthwise convolution, becomes a map.
   }];
 }
 

@@ -65,6 +65,19 @@ struct PrepareContractions
     return cycles + (padded ? estimateCopyCycles(padded.getTensor()) : 0);
   }
 
+  /// A map can run along a last loop that both factors share, as the channels
+  /// of a depthwise convolution are.
+  double estimateMapCycles(ContractOp contraction) {
+    int64_t loop = contraction.getLoops().size() - 1;
+    for (LoadOp factor : contraction.getFactors())
+      if (!Access(factor).getAxisAlong(loop))
+        return INFINITY;
+    int64_t extent = contraction.getLoops()[loop];
+    int64_t points =
+        llvm::product_of(KernelOp(contraction).getExtents()) / extent;
+    return 1.2 * points * llvm::divideCeil(extent, processor->getLanes());
+  }
+
   void runOnOperation() override {
     for (auto contraction :
          llvm::to_vector(getOperation().getOps<ContractOp>())) {
@@ -79,7 +92,7 @@ struct PrepareContractions
           padded = factor;
         }
       }
-      if (std::isinf(least))
+      if (std::isinf(least) || estimateMapCycles(contraction) < least)
         convertToMap(contraction);
       else if (padded)
         pad(padded);

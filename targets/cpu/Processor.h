@@ -21,8 +21,6 @@ struct Processor {
   /// Code for a fixed SVE length is wrong at any other.
   bool isSve = false;
   bool hasFastMaskedStores = false;
-  /// Whether its window is deep enough to need no instruction scheduling.
-  bool reordersItself = true;
 
   int64_t vectorBytes;
   int64_t registers;

@@ -212,22 +212,41 @@ private:
 
   /// The row loops, and the order of the strips.
   std::pair<SmallVector<int64_t>, SmallVector<int64_t>> orderStrips() {
+    SmallVector<int64_t> loops = orderLoops(contraction, factors.scalars);
+    loops.truncate(contraction.getLoops().size() - 1);
+    // Threads divide the larger operand, and each reads all of the other.
+    if (2 * getStorageBytes(factors.vectors.getType()) >
+        getStorageBytes(factors.scalars.getType()))
+      std::ranges::stable_partition(
+          loops, [&](int64_t loop) { return factors.vectors.uses(loop); });
+
+    // Rows do not reach across a change of vectors unless they are too few.
+    constexpr int64_t enoughStrips = 8;
     SmallVector<int64_t> rows, order;
-    for (int64_t loop : orderLoops(contraction, factors.scalars)) {
-      if (loop == tile.vectorLoop || KernelOp(contraction).isReduction(loop))
+    bool isClosed = false;
+    tile.rows = 1;
+    for (int64_t loop : llvm::reverse(loops)) {
+      isClosed |=
+          factors.vectors.uses(loop) && tile.rows >= enoughStrips * tile.height;
+      if (isClosed || !llvm::is_contained(tile.rowLoops, loop)) {
+        order.insert(order.begin(), loop);
         continue;
-      bool isRow = llvm::is_contained(tile.rowLoops, loop);
-      if (!isRow || rows.empty())
-        order.push_back(isRow ? -1 : loop);
-      if (isRow)
-        rows.push_back(loop);
+      }
+      if (rows.empty())
+        order.insert(order.begin(), -1);
+      rows.insert(rows.begin(), loop);
+      tile.rows *= extents[loop];
     }
     if (rows.empty())
       order.push_back(-1);
-    if (getStorageBytes(factors.vectors.getType()) > processor.l2Bytes / 4)
-      std::ranges::stable_partition(order, [&](int64_t loop) {
-        return loop >= 0 && factors.vectors.uses(loop);
-      });
+    // Loops that change the amount of work, as the phases of a strided gradient
+    // do, go inside all but one, so that threads get equal shares.
+    auto isEven = [&](int64_t loop) {
+      return loop < 0 || !factors.vectors.isBoundedAlong(loop);
+    };
+    if (order.back() >= 0)
+      std::stable_partition(order.begin(), order.end() - isEven(order.back()),
+                            isEven);
     return {rows, order};
   }
 

@@ -38,6 +38,7 @@ public:
     steps = steps * getShareInside(factors.scalars) *
                 getShareInside(factors.vectors) +
             /*to start and finish a tile*/ 4;
+    steps *= getBoundsOverhead(factors);
     for (auto [loop, extent] : llvm::enumerate(contraction.getLoops())) {
       if (isOwnLoop(loop, factors.scalars, factors.vectors)) {
         best.rowLoops.push_back(loop);
@@ -98,20 +99,16 @@ private:
            (1 + 0.04 * std::abs(vectors - processor.preferredVectors));
   }
 
-  /// The share of a factor's loads that are not skipped as padding.
-  double getShareInside(const Access &factor) {
-    double share = 1;
-    if (factor.op == padded)
-      return share;
-    for (auto [index, extent] :
-         llvm::zip(factor.indices, getShape(factor.tensor))) {
-      int64_t span = index.max - index.min + 1;
-      int64_t inside =
-          std::min(index.max + 1, extent) - std::max<int64_t>(index.min, 0);
-      // Few windows reach the outermost positions.
-      share *= (1 + std::max(0.0, double(inside) / span)) / 2;
-    }
-    return share;
+  /// Working out a loop's bounds takes about two steps, however few follow.
+  double getBoundsOverhead(const TileFactors &factors) {
+    for (const Access *factor : {&factors.scalars, &factors.vectors})
+      if (factor->op != padded && factor->isBounded())
+        return 1 + 2.0 / contraction.getReductions().back();
+    return 1;
+  }
+
+  double getShareInside(const Access &factor) const {
+    return factor.op == padded ? 1 : factor.getShareInside();
   }
 
   ContractOp contraction;

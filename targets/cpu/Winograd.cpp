@@ -15,8 +15,12 @@ using Operand = WinogradTransform::Operand;
 
 namespace {
 
+/// Enough rows to pay for reading the transformed weights.
+constexpr int64_t leastBlockTiles = 60;
+
 /// A convolution in any direction. Its three tensors each have a transformed
-/// form, a matrix for each point: [tile, in], [in, out] and [tile, out].
+/// form, a matrix for each point: [tile, in], [in, out] and [tile, out]. Tiles
+/// come in blocks of samples, so that a thread can keep to its own samples.
 class Convolution {
 public:
   Convolution(Operation *op, graph::WindowAttr window, Value input,
@@ -29,7 +33,13 @@ public:
     tileGrid.push_back(shape[0]);
     for (int64_t extent : shape.drop_front(2))
       tileGrid.push_back(llvm::divideCeil(extent, winogradTile));
-    tiles = llvm::product_of(tileGrid);
+    int64_t tilesOfSample = llvm::product_of(tileGrid) / shape[0];
+    int64_t samples = 1;
+    while (samples < shape[0] && (shape[0] % samples != 0 ||
+                                  samples * tilesOfSample < leastBlockTiles))
+      ++samples;
+    blocks = shape[0] / samples;
+    tiles = samples * tilesOfSample;
     in = getShape(input)[1];
     out = shape[1];
   }
@@ -54,7 +64,8 @@ public:
     double direct = pixels * taps * taps * product;
     double transformed =
         side * side *
-        (tiles * (product + (inVectors + outVectors) * transformCycles) +
+        (blocks * tiles *
+             (product + (inVectors + outVectors) * transformCycles) +
          in * outVectors * transformCycles);
     return transformed < 0.8 * direct;
   }
@@ -82,15 +93,16 @@ private:
   }
 
   template <typename T>
-  static SmallVector<T> arrange(Operand operand, T point, T tile, T in, T out) {
+  static SmallVector<T> arrange(Operand operand, T block, T point, T tile, T in,
+                                T out) {
     if (operand == Operand::Weights)
       return {point, in, out};
-    return {point, tile, operand == Operand::Input ? in : out};
+    return {block, point, tile, operand == Operand::Input ? in : out};
   }
 
   RankedTensorType getTransformedType(Operand operand) const {
     return getType(operand).clone(
-        arrange(operand, side * side, tiles, in, out));
+        arrange(operand, blocks, side * side, tiles, in, out));
   }
 
   /// One square of a tensor and of its transformed form.
@@ -111,12 +123,15 @@ private:
                 return Indices{at[1], at[0], number(row), number(column)};
               },
               [=](int64_t point) {
-                return arrange(operand, number(point), {}, at[0], at[1]);
+                return arrange(operand, {}, number(point), {}, at[0], at[1]);
               }};
     }
-    Indices at = b.addLoops(tileGrid);
+    int64_t samples = tileGrid[0] / blocks;
+    AffineExpr block = b.addLoop(blocks);
+    Indices at = b.addLoops({samples, tileGrid[1], tileGrid[2]});
     at.push_back(b.addLoop(getType(operand).getDimSize(1)));
     AffineExpr tile = (at[0] * tileGrid[1] + at[1]) * tileGrid[2] + at[2];
+    at[0] = block * samples + at[0];
     int64_t padded = operand == Operand::Input;
     AffineExpr top = at[1] * winogradTile - padded * window.getLow()[0];
     AffineExpr left = at[2] * winogradTile - padded * window.getLow()[1];
@@ -124,7 +139,7 @@ private:
               return Indices{at[0], at[3], top + row, left + column};
             },
             [=](int64_t point) {
-              return arrange(operand, number(point), tile, at[3], at[3]);
+              return arrange(operand, block, number(point), tile, at[3], at[3]);
             },
             at};
   }
@@ -154,12 +169,13 @@ private:
     auto add = [&](int64_t extent, Operand lacking) {
       return wanted == lacking ? b.addReduction(extent) : b.addLoop(extent);
     };
+    AffineExpr block = add(blocks, Operand::Weights);
     AffineExpr point = b.addLoop(side * side);
     AffineExpr tile = add(tiles, Operand::Weights);
     AffineExpr from = add(in, Operand::Output);
     AffineExpr to = add(out, Operand::Input);
     auto at = [&](Operand operand) {
-      return arrange(operand, point, tile, from, to);
+      return arrange(operand, block, point, tile, from, to);
     };
     Value sum = b.contract(factors[0].second, at(factors[0].first),
                            factors[1].second, at(factors[1].first));
@@ -218,7 +234,9 @@ private:
   Operation *op;
   graph::WindowAttr window;
   std::array<RankedTensorType, 3> types;
-  int64_t taps, side, tiles, in, out;
+  int64_t taps, side, in, out;
+  /// The blocks, and the tiles in one.
+  int64_t blocks, tiles;
   /// Samples, and the rows and columns of tiles in one.
   SmallVector<int64_t> tileGrid;
 };

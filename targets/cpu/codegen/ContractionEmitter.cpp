@@ -1,8 +1,8 @@
 // The register tile, and the loops around it. TilingAttr describes them.
 
-#include "targets/cpu/TileModel.h"
 #include "targets/cpu/codegen/BodyEmitter.h"
 #include "targets/cpu/codegen/GenerateKernels.h"
+#include "targets/cpu/codegen/ReductionNest.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -24,6 +24,8 @@ public:
         vectorLoop(*contraction.getVectorLoop()),
         factors(contraction, vectorLoop),
         element(factors.vectors.getType().getElementType()),
+        reduction(e, contraction, factors), chunks(reduction.countChunks()),
+        chunkSteps(reduction.countStepsInChunk()),
         tileWidth(tiling.getVectors() * e.lanes) {
     for (int64_t loop : tiling.getRows().asArrayRef())
       rowExtents.push_back(extents[loop]);
@@ -34,7 +36,6 @@ public:
       stripCounts.push_back(loop < 0
                                 ? llvm::divideCeil(rows, tiling.getHeight())
                                 : extents[loop]);
-    findLevels();
   }
 
   void emit() {
@@ -51,19 +52,7 @@ public:
   }
 
 private:
-  struct Bound {
-    LinearIndex index;
-    int64_t extent;
-    bool isOfScalars;
-  };
-
-  /// A reduction loop, or several that are one run of memory in both factors.
-  struct Level {
-    int64_t loop, extent, chunk;
-    int64_t scalarStride, vectorStride, packedStride;
-    /// The indices that it must keep inside their tensors.
-    SmallVector<Bound, 1> bounds;
-  };
+  using Cursor = ReductionNest::Cursor;
 
   struct Strip {
     /// The indices of the loops outside the tile.
@@ -72,14 +61,6 @@ private:
     int64_t height;
     /// Its sums over the earlier chunks.
     Value sums;
-  };
-
-  /// Where a tile's next reduction step reads.
-  struct Cursor {
-    Point point;
-    /// For each row, and for the first vector.
-    Values scalars;
-    Value vectors, packed;
   };
 
   /// Whether a tensor is too large to be found in the core's own cache.
@@ -123,7 +104,7 @@ private:
         Value from = e.advance(cursor.vectors, element, column);
         Value to =
             e.advance(cursor.packed, element, e.multiply(column, chunkSteps));
-        prefetch(from, packingLead * levels.back().vectorStride, tileWidth);
+        prefetch(from, packingLead * reduction.getVectorStride(), tileWidth);
         for (int64_t lane = 0; lane < tileWidth; lane += e.lanes)
           e.store(
               e.load(e.getVectorType(element), e.advance(from, element, lane)),
@@ -131,62 +112,13 @@ private:
       });
       return Values();
     };
-    emitReduction(levels, locateChunk(chunk), start, {}, copyStep);
+    reduction.walk(chunk, start, {}, copyStep);
   }
 
   void prefetch(Value address, int64_t ahead, int64_t elements) {
     for (int64_t offset = 0; offset < elements;
          offset += e.processor.lineBytes / getElementBytes(element))
       e.prefetch(e.advance(address, element, ahead + offset));
-  }
-
-  Point locateChunk(Int chunk) {
-    return e.delinearize(
-        chunk, llvm::map_to_vector(levels, [](const Level &level) -> int64_t {
-          return llvm::divideCeil(level.extent, level.chunk);
-        }));
-  }
-
-  void findLevels() {
-    for (auto [loop, chunk] : llvm::zip(tiling.getReductions().asArrayRef(),
-                                        tiling.getChunks().asArrayRef())) {
-      levels.push_back({loop, extents[loop], chunk,
-                        factors.scalars.getStride(loop),
-                        factors.vectors.getStride(loop)});
-      chunks *= llvm::divideCeil(extents[loop], chunk);
-    }
-    // The innermost loop of an index keeps it inside, given the outer ones.
-    for (const Access *factor : {&factors.scalars, &factors.vectors})
-      for (auto [axis, index] : llvm::enumerate(factor->indices)) {
-        if (!factor->isBounded(axis))
-          continue;
-        Level *keeper = &levels.front();
-        for (Level &level : levels)
-          if (index.coefficients[level.loop] != 0)
-            keeper = &level;
-        keeper->bounds.push_back({index, getShape(factor->tensor)[axis],
-                                  factor == &factors.scalars});
-      }
-
-    auto isFree = [&](const Level &level) {
-      return !factors.scalars.isBoundedAlong(level.loop) &&
-             !factors.vectors.isBoundedAlong(level.loop) &&
-             level.bounds.empty();
-    };
-    for (size_t inner = levels.size(); inner-- > 1;) {
-      Level &outer = levels[inner - 1], &level = levels[inner];
-      if (!isFree(outer) || !isFree(level) || level.chunk != level.extent ||
-          outer.scalarStride != level.scalarStride * level.extent ||
-          outer.vectorStride != level.vectorStride * level.extent)
-        continue;
-      level.chunk *= outer.chunk;
-      level.extent *= outer.extent;
-      levels.erase(&outer);
-    }
-    for (Level &level : llvm::reverse(levels)) {
-      level.packedStride = chunkSteps * tileWidth;
-      chunkSteps *= level.chunk;
-    }
   }
 
   Strip locateStrip(Int number) {
@@ -205,6 +137,8 @@ private:
 
   void emitStrip(Int number, Int chunk, Value sums) {
     Strip strip = locateStrip(number);
+    following = locateStrip(number + 1);
+    following.height = tiling.getHeight();
     strip.chunk = chunk;
     strip.sums = sums;
     auto emitWithHeight = [&](int64_t height) {
@@ -281,6 +215,8 @@ private:
     if (packed)
       cursor.packed =
           e.advance(packed, element, e.multiply(localColumn, chunkSteps));
+
+    prefetchScalars(strip.chunk, localColumn);
     Value kept;
     if (chunks > 1) {
       kept = e.advance(strip.sums, element,
@@ -289,11 +225,11 @@ private:
     }
     Value zeros =
         arith::ConstantOp::create(e, e.getZeroAttr(e.getVectorType(element)));
-    Values sums = emitReduction(levels, locateChunk(strip.chunk), cursor,
-                                Values(strip.height * vectors, zeros),
-                                [&](const Cursor &at, ValueRange carried) {
-                                  return emitStep(at, carried);
-                                });
+    Values sums = reduction.walk(strip.chunk, cursor,
+                                 Values(strip.height * vectors, zeros),
+                                 [&](const Cursor &at, ValueRange carried) {
+                                   return emitStep(at, carried);
+                                 });
     if (chunks == 1)
       return emitEpilogue(strip, column, isWhole, sums);
 
@@ -317,7 +253,22 @@ private:
         [&] { emitEpilogue(strip, column, isWhole, sums); });
   }
 
-  /// Fetches what the epilogue will touch, while the tile is being summed.
+  /// Each tile of a strip fetches its part of the following strip's rows.
+  void prefetchScalars(Int chunk, Int localColumn) {
+    constexpr int64_t mostLines = 4;
+    int64_t part =
+        llvm::divideCeil(chunkSteps, tiling.getColumns() / tileWidth);
+    if (!isLarge(factors.scalars) || contraction.getReductions().size() > 1 ||
+        reduction.getScalarStride() != 1 ||
+        part * getElementBytes(element) > mostLines * e.processor.lineBytes)
+      return;
+    Int first = e.add(e.multiply(chunk, chunkSteps),
+                      e.multiply(e.quotient(localColumn, tileWidth), part));
+    for (Value row : locateScalars(following))
+      prefetch(e.advance(row, element, first), 0, part);
+  }
+
+  /// Fetches what a tile's epilogue will touch.
   void prefetchEpilogue(const Strip &strip, Int column, int64_t vectors) {
     for (const Access &access : getAccesses(contraction)) {
       if (access.op->getParentRegion() != &contraction.getEpilogue() ||
@@ -335,75 +286,16 @@ private:
     }
   }
 
-  /// The steps of `level` that are in its chunk and inside the tensors.
-  std::pair<Int, Int> getRange(const Level &level, Int chunk,
-                               const Cursor &cursor) {
-    Point point = cursor.point;
-    Int begin = e.multiply(chunk, level.chunk), end = begin + level.chunk;
-    if (level.extent % level.chunk != 0)
-      end = e.min(end, level.extent);
-    point[level.loop] = 0;
-    for (const auto &[index, extent, isOfScalars] : level.bounds) {
-      if (isOfScalars && cursor.scalars.empty())
-        continue;
-      // The step i must keep 0 <= start + i * slope < extent.
-      Int start = e.evaluate(index, point);
-      int64_t slope = index.coefficients[level.loop];
-      if (slope == 0) {
-        end = e.select(e.both(e.isLess(-1, start), e.isLess(start, extent)),
-                       end, begin);
-        continue;
-      }
-      if (slope < 0) {
-        start = e.multiply(start, -1) + (extent - 1);
-        slope = -slope;
-      }
-      Int behind = e.multiply(start, -1);
-      begin = e.max(begin, e.floorDivide(behind + (slope - 1), slope));
-      end = e.min(end, e.floorDivide(behind + (extent + slope - 1), slope));
-    }
-    return {begin, end};
-  }
-
-  Values
-  emitReduction(ArrayRef<Level> nest, ArrayRef<Int> chunk, const Cursor &cursor,
-                ValueRange sums,
-                function_ref<Values(const Cursor &, ValueRange)> innermost) {
-    if (nest.empty())
-      return innermost(cursor, sums);
-    const Level &level = nest.front();
-    auto step = [&](Int index, ValueRange carried) {
-      auto advance = [&](Value &address, Int steps, int64_t stride) {
-        address = e.advance(address, element, e.multiply(steps, stride));
-      };
-      Cursor next = cursor;
-      next.point[level.loop] = index;
-      for (Value &scalar : next.scalars)
-        advance(scalar, index, level.scalarStride);
-      advance(next.vectors, index, level.vectorStride);
-      if (packed) {
-        advance(next.packed, chunk.front(), -level.chunk * level.packedStride);
-        advance(next.packed, index, level.packedStride);
-      }
-      return emitReduction(nest.drop_front(), chunk.drop_front(), next, carried,
-                           innermost);
-    };
-    auto [begin, end] = getRange(level, chunk.front(), cursor);
-    if (nest.size() > 1 || sums.empty())
-      return e.loop(begin, end, 1, sums, step);
-    return e.unrolledLoop(begin, end, level.chunk <= 7 ? level.chunk : 4, sums,
-                          step);
-  }
-
   Values emitStep(const Cursor &cursor, ValueRange sums) {
     int64_t width = sums.size() / cursor.scalars.size() * e.lanes;
     Value first = packed ? cursor.packed : cursor.vectors;
     e.separateLoads();
-    const Level &level = levels.back();
     if (!packed && isLarge(factors.vectors))
-      prefetch(first, vectorLead * level.vectorStride, width);
-    if (level.scalarStride * getElementBytes(element) > e.processor.lineBytes)
-      prefetch(cursor.scalars.back(), scalarLead * level.scalarStride, 1);
+      prefetch(first, vectorLead * reduction.getVectorStride(), width);
+    if (reduction.getScalarStride() * getElementBytes(element) >
+        e.processor.lineBytes)
+      prefetch(cursor.scalars.back(), scalarLead * reduction.getScalarStride(),
+               1);
 
     Values vectors, next;
     for (int64_t lane = 0; lane < width; lane += e.lanes)
@@ -470,16 +362,16 @@ private:
   int64_t vectorLoop;
   TileFactors factors;
   Type element;
-  int64_t tileWidth;
+  ReductionNest reduction;
+  int64_t chunks, chunkSteps, tileWidth;
   SmallVector<int64_t> rowExtents;
   int64_t rows;
   /// The blocks of columns, and then the extent of each loop over strips.
   SmallVector<int64_t> stripCounts;
-  SmallVector<Level, 4> levels;
-  /// The number of chunks, and the reduction steps in one.
-  int64_t chunks = 1, chunkSteps = 1;
   /// The scratch for packed vectors, if there is any.
   Value packed;
+  /// The strip after the one that is being emitted.
+  Strip following;
 };
 
 } // namespace

@@ -33,12 +33,14 @@
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
+#include <mutex>
+
 LLD_HAS_DRIVER(elf)
 
 using namespace xtc;
 using namespace xtc::cpu;
 
-void cpu::registerCodegenDialects(DialectRegistry &registry) {
+static void registerCodegenDialects(DialectRegistry &registry) {
   registry.insert<cf::ControlFlowDialect, LLVM::LLVMDialect, scf::SCFDialect,
                   vector::VectorDialect>();
   registerBuiltinDialectTranslation(registry);
@@ -87,11 +89,15 @@ std::unique_ptr<llvm::TargetMachine> createMachine(const Processor &processor) {
                                 llvm::Reloc::PIC_));
 }
 
-/// LLVM's scheduler hoists loads until a full register file spills. It can only
-/// be turned off for the whole process.
-void keepSourceOrder(bool keeps) {
-  auto *option = llvm::cl::getRegisteredOptions().lookup("enable-misched");
-  option->addOccurrence(0, option->ArgStr, keeps ? "false" : "true");
+void setUpLlvm() {
+  llvm::InitializeAllTargetInfos();
+  llvm::InitializeAllTargets();
+  llvm::InitializeAllTargetMCs();
+  llvm::InitializeAllAsmPrinters();
+  // The generator orders instructions to fit the registers, where LLVM's
+  // scheduler would hoist loads until a tile spills.
+  auto *scheduler = llvm::cl::getRegisteredOptions().lookup("enable-misched");
+  scheduler->addOccurrence(0, scheduler->ArgStr, "false");
 }
 
 void describeProcessor(llvm::Function &function, const Processor &processor) {
@@ -208,11 +214,8 @@ FailureOr<std::string> link(ArrayRef<Code> objects, Location loc) {
 
 FailureOr<Code> cpu::compileKernels(ModuleOp plan, const Processor &processor,
                                     CodeForm form) {
-  llvm::InitializeAllTargetInfos();
-  llvm::InitializeAllTargets();
-  llvm::InitializeAllTargetMCs();
-  llvm::InitializeAllAsmPrinters();
-  keepSourceOrder(processor.reordersItself);
+  static std::once_flag isSetUp;
+  std::call_once(isSetUp, setUpLlvm);
   DialectRegistry registry;
   registerCodegenDialects(registry);
   MLIRContext *context = plan.getContext();

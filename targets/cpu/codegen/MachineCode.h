@@ -8,8 +8,6 @@
 
 namespace xtc::cpu {
 
-void registerCodegenDialects(DialectRegistry &registry);
-
 /// Compiles the kernels of `plan`, each on its own and all in parallel.
 FailureOr<Code> compileKernels(ModuleOp plan, const Processor &processor,
                                CodeForm form);

@@ -109,9 +109,37 @@ private:
       point[level.loop] = index;
       return emitLevels(levels.drop_front(), point, values, innermost);
     };
-    if (kernel.isReduction(level.loop) && level.step == 1 && isShortFold())
+    if (!kernel.isReduction(level.loop))
+      return e.loop(begin, end, level.step, carried, step);
+    if (level.step == 1 && isShortFold())
       return e.unrolledLoop(begin, end, extent, carried, step);
-    return e.loop(begin, end, level.step, carried, step);
+    if (!isa_and_nonnull<arith::AddFOp>(map.getCombiner()))
+      return e.loop(begin, end, level.step, carried, step);
+    int64_t span = level.isInBlock ? schedule.getBlock() : extent;
+    return sumInStages(begin, end, level.step, span, carried, step);
+  }
+
+  /// Adds a loop's own sum to `totals`, by way of sums of a few dozen terms
+  /// each: one running sum would lose a digit for every tenfold in length.
+  Values sumInStages(Int begin, Int end, int64_t step, int64_t span,
+                     ValueRange totals, Emitter::LoopBody addTerms) {
+    constexpr int64_t stageTerms = 64;
+    if (span <= step)
+      return e.loop(begin, end, step, totals, addTerms);
+    int64_t stride = step;
+    while (stride * stageTerms < span)
+      stride *= stageTerms;
+    Values sums(totals.size(), arith::ConstantOp::create(
+                                   e, e.getZeroAttr(totals[0].getType())));
+    sums = e.loop(begin, end, stride, sums, [&](Int first, ValueRange carried) {
+      if (stride == step)
+        return addTerms(first, carried);
+      return sumInStages(first, e.min(first + stride, end), step, stride,
+                         carried, addTerms);
+    });
+    for (auto [sum, total] : llvm::zip(sums, totals))
+      sum = arith::AddFOp::create(e, total, sum);
+    return sums;
   }
 
   /// Whether the fold is little enough, as a pooling window is, to unroll

@@ -1,0 +1,69 @@
+// The reduction loops of a contraction.
+
+#ifndef XTC_TARGETS_CPU_CODEGEN_REDUCTIONNEST_H
+#define XTC_TARGETS_CPU_CODEGEN_REDUCTIONNEST_H
+
+#include "targets/cpu/TileModel.h"
+#include "targets/cpu/codegen/Emitter.h"
+
+namespace xtc::cpu {
+
+/// Walks one chunk of the reduction, and leaves out the steps at which a factor
+/// is outside its tensor.
+class ReductionNest {
+public:
+  ReductionNest(Emitter &e, kernel::ContractOp contraction,
+                const TileFactors &factors);
+
+  /// Where a reduction step reads.
+  struct Cursor {
+    Point point;
+    /// The address of each row's scalar. With none, the walk ignores the bounds
+    /// of that factor.
+    Values scalars;
+    /// The address of the first vector, and that of its packed copy, if any.
+    Value vectors, packed;
+  };
+  using Step = function_ref<Values(const Cursor &, ValueRange sums)>;
+
+  /// `start` is at step 0 of the whole reduction, but `start.packed` at that of
+  /// the chunk.
+  Values walk(Int chunk, const Cursor &start, ValueRange sums, Step step);
+
+  int64_t countChunks() const { return chunks; }
+  int64_t countStepsInChunk() const { return chunkSteps; }
+  /// The elements between two steps of the innermost loop.
+  int64_t getScalarStride() const { return levels.back().scalarStride; }
+  int64_t getVectorStride() const { return levels.back().vectorStride; }
+
+private:
+  /// An index that must stay under `extent`, and not go negative.
+  struct Bound {
+    kernel::LinearIndex index;
+    int64_t extent;
+    bool isOfScalars;
+  };
+
+  /// A reduction loop, or several that are one run of memory in both factors.
+  struct Level {
+    int64_t loop, extent, chunk;
+    int64_t scalarStride, vectorStride, packedStride;
+    SmallVector<Bound, 1> bounds;
+  };
+
+  void addBounds(const kernel::Access &factor, bool isScalars);
+  void mergeLevels(const TileFactors &factors);
+  std::pair<Int, Int> getRange(const Level &level, Int chunk,
+                               const Cursor &cursor);
+  Values walkLevels(ArrayRef<Level> nest, ArrayRef<Int> chunk,
+                    const Cursor &cursor, ValueRange sums, Step step);
+
+  Emitter &e;
+  Type element;
+  SmallVector<Level, 4> levels;
+  int64_t chunks = 1, chunkSteps = 1;
+};
+
+} // namespace xtc::cpu
+
+#endif
