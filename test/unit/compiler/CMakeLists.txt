@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 
-add_executable(compiler-tests AutodiffTest.cpp InterpreterTest.cpp LossTest.cpp
+add_executable(compiler-tests AutodiffTest.cpp HostCheck.cpp InterpreterTest.cpp
+               LargeLayerTest.cpp LossTest.cpp
                OptimizerTest.cpp RandomGraph.cpp RandomGraphTest.cpp
                SamplesTest.cpp TestModel.cpp
                ${PROJECT_SOURCE_DIR}/tools/xtc/Verify.cpp)

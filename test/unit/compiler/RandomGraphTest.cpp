@@ -2,34 +2,13 @@
 
 #include "test/unit/compiler/RandomGraph.h"
 
-#include "compiler/pipeline/Pipeline.h"
-#include "targets/cpu/CpuTarget.h"
-#include "tools/xtc/Verify.h"
+#include "test/unit/compiler/HostCheck.h"
 
 using namespace xtc;
 using namespace xtc::graph;
 using namespace xtc::test;
 
 namespace {
-
-unsigned countModels() {
-  const char *count = std::getenv("XTC_RANDOM_GRAPHS");
-  return count ? std::stoul(count) : 40;
-}
-
-/// Compiles `model` for the host and verifies it against `reference`. Returns
-/// the exit status and the table.
-std::pair<int, std::string> verifyOnHost(TestModel &model, ModuleOp reference) {
-  std::unique_ptr<Target> host = cpu::createTarget(*cpu::findHostProcessor());
-  FailureOr<Artifact> artifact =
-      compileArtifact(*model.module, model.solver, host.get());
-  if (failed(artifact))
-    return {-1, "it does not compile"};
-  std::string table;
-  llvm::raw_string_ostream stream(table);
-  int status = runVerify(reference, *artifact, stream);
-  return {status, table};
-}
 
 struct RandomGraph : testing::TestWithParam<unsigned> {
   void TearDown() override {
@@ -74,7 +53,7 @@ TEST_P(RandomGraph, KernelsMatchTheInterpreter) {
   EXPECT_EQ(status, 0) << table;
 }
 
-INSTANTIATE_TEST_SUITE_P(, RandomGraph, testing::Range(0u, countModels()));
+INSTANTIATE_TEST_SUITE_P(, RandomGraph, testing::Range(0u, countModels(40)));
 
 TEST(Verify, FindsKernelsThatAreSlightlyWrong) {
   TestModel compiled(4, /*isDouble=*/false), reference(4, /*isDouble=*/false);

@@ -1,0 +1,25 @@
+#include "test/unit/compiler/HostCheck.h"
+
+#include "compiler/pipeline/Pipeline.h"
+#include "targets/cpu/CpuTarget.h"
+#include "tools/xtc/Verify.h"
+
+using namespace xtc;
+
+unsigned test::countModels(unsigned usual) {
+  const char *count = std::getenv("XTC_RANDOM_GRAPHS");
+  return count ? std::stoul(count) : usual;
+}
+
+std::pair<int, std::string> test::verifyOnHost(TestModel &model,
+                                               ModuleOp reference) {
+  std::unique_ptr<Target> host = cpu::createTarget(*cpu::findHostProcessor());
+  FailureOr<Artifact> artifact =
+      compileArtifact(*model.module, model.solver, host.get());
+  if (failed(artifact))
+    return {-1, "it does not compile"};
+  std::string table;
+  llvm::raw_string_ostream stream(table);
+  int status = runVerify(reference, *artifact, stream);
+  return {status, table};
+}
