@@ -16,3 +16,7 @@ config.test_exec_root = os.path.join(build, "test", "lit")
 config.environment["PATH"] = os.pathsep.join(
     [os.path.join(build, "bin"), lit_config.params["llvm"], os.environ["PATH"]]
 )
+config.substitutions += [
+    ("%{encode-onnx}", "protoc -I/usr/include --encode=onnx.ModelProto onnx/onnx.proto"),
+    ("%{examples}", os.path.join(config.test_source_root, "..", "..", "examples")),
+]

@@ -1,0 +1,85 @@
+// RUN: xtc-opt %s --split-input-file --verify-diagnostics
+
+// expected-error @+1 {{must hold exactly one kernel}}
+plan.kernel @k {
+^bb0:
+}
+
+// -----
+// expected-error @+1 {{must hold exactly one kernel}}
+plan.kernel @k {
+  %0 = graph.iota 0 : tensor<4xi32>
+}
+
+// -----
+plan.entry @e {
+  // expected-error @+1 {{names no kernel}}
+  plan.launch @e []
+}
+
+// -----
+plan.kernel @k {
+  %0 = kernel.map [4] {
+    %i = kernel.index [d0]
+    kernel.store %i to 0[d0] : i32
+  } : tensor<4xi32>
+}
+plan.entry @e {
+  // expected-error @+1 {{needs 1 addresses}}
+  plan.launch @k []
+}
+
+// -----
+plan.kernel @k {
+  %0 = kernel.map [4] {
+    %i = kernel.index [d0]
+    kernel.store %i to 0[d0] : i32
+  } : tensor<4xi32>
+}
+plan.entry @e {
+  // expected-error @+1 {{has an address that only slices may use}}
+  plan.launch @k [#plan.at<thread 0>]
+}
+
+// -----
+plan.kernel @k {
+  %0 = kernel.map [4] {
+    %i = kernel.index [d0]
+    kernel.store %i to 0[d0] : i32
+  } : tensor<4xi32>
+}
+plan.entry @e {
+  // expected-error @+1 {{has an address that only slices may use}}
+  plan.launch @k [#plan.at<state 0 step 16>]
+}
+
+// -----
+plan.entry @e {
+  // expected-error @+1 {{'buffers' failed to satisfy constraint}}
+  plan.launch @k [0]
+}
+
+// -----
+plan.entry @e {
+  // expected-error @+1 {{'count' failed to satisfy constraint}}
+  plan.slices 0 { ^bb0: }
+}
+
+// -----
+plan.entry @e {
+  // expected-error @+1 {{expects parent op 'builtin.module'}}
+  plan.arena state 256
+}
+
+// -----
+// expected-error @+1 {{expects parent op to be one of}}
+plan.launch @k []
+
+// -----
+// A thread runs a slice alone, so it has nobody to wait for.
+plan.entry @e {
+  plan.slices 2 {
+    // expected-error @+1 {{expects parent op 'plan.entry'}}
+    plan.barrier
+  }
+}
