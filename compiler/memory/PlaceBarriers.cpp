@@ -44,7 +44,7 @@ struct PlaceBarriers : impl::PlaceBarriersPassBase<PlaceBarriers> {
     SymbolTable symbols(getOperation());
     for (auto entry : getOperation().getOps<plan::EntryOp>()) {
       SmallVector<Touch> pending;
-      for (Operation &command : entry.getBody().front()) {
+      for (Operation &command : *entry.getBody()) {
         SmallVector<Touch> touches = getTouches(&command, symbols);
         if (llvm::any_of(touches, [&](const Touch &touch) {
               return llvm::any_of(pending, [&](const Touch &earlier) {

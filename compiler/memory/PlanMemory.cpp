@@ -149,7 +149,7 @@ private:
                              builder.getArrayAttr(buffers));
     }
     plan::EntryOp::create(builder, function.getLoc(), function.getName())
-        .getBody()
+        .getRegion()
         .takeBody(commands);
     function.erase();
   }

@@ -157,13 +157,13 @@ private:
 
   void writeEntry(plan::EntryOp entry, proto::Entry &out) {
     out.set_name(entry.getSymName().str());
-    for (Operation &op : entry.getBody().front()) {
+    for (Operation &op : *entry.getBody()) {
       proto::Command &command = *out.add_commands();
       if (auto launch = dyn_cast<plan::LaunchOp>(op)) {
         writeLaunch(launch, 1, *command.mutable_launch());
       } else if (auto slices = dyn_cast<plan::SlicesOp>(op)) {
         command.mutable_slices()->set_count(slices.getCount());
-        for (auto launch : slices.getBody().getOps<plan::LaunchOp>())
+        for (auto launch : slices.getOps<plan::LaunchOp>())
           writeLaunch(launch, slices.getCount(),
                       *command.mutable_slices()->add_launches());
       } else {

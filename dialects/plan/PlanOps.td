@@ -75,11 +75,11 @@ def Plan_KernelOp : Plan_Op<"kernel",
 }
 
 def Plan_EntryOp : Plan_Op<"entry",
-    [Symbol, NoTerminator, HasParent<"::mlir::ModuleOp">]> {
+    [Symbol, NoTerminator, SingleBlock, HasParent<"::mlir::ModuleOp">]> {
   let summary = "An entry point, which every thread runs";
   let arguments = (ins SymbolNameAttr:$sym_name);
-  let regions = (region SizedRegion<1>:$body);
-  let assemblyFormat = "$sym_name attr-dict-with-keyword $body";
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$sym_name attr-dict-with-keyword $region";
 }
 
 def Plan_LaunchOp : Plan_Op<"launch",
@@ -97,11 +97,12 @@ def Plan_BarrierOp : Plan_Op<"barrier", [HasParent<"EntryOp">]> {
   let assemblyFormat = "attr-dict";
 }
 
-def Plan_SlicesOp : Plan_Op<"slices", [NoTerminator, HasParent<"EntryOp">]> {
+def Plan_SlicesOp : Plan_Op<"slices",
+    [NoTerminator, SingleBlock, HasParent<"EntryOp">]> {
   let summary = "Threads divide `count` slices, and run each one alone";
   let arguments = (ins ConfinedAttr<I64Attr, [IntPositive]>:$count);
-  let regions = (region SizedRegion<1>:$body);
-  let assemblyFormat = "$count attr-dict-with-keyword $body";
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = "$count attr-dict-with-keyword $region";
 }
 
 #endif

@@ -31,8 +31,8 @@ inline constexpr char epsilon[] = "epsilon";
 inline constexpr char clipNorm[] = "clip_norm";
 /// Integer: 1 if `grad` adds to the gradients and loss sums, 0 if it sets them.
 inline constexpr char accumulate[] = "accumulate";
-/// Integer: the leading samples of the batch that `eval` counts. The rest are
-/// filler.
+/// Integer: the leading samples of the batch that `eval` and `predict` count.
+/// The rest are filler.
 inline constexpr char validSamples[] = "valid_samples";
 /// Integers that key random numbers. Steps count from 1. `firstSample` is the
 /// place of this batch's first sample within the step's global batch.

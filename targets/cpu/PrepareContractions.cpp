@@ -57,6 +57,9 @@ struct PrepareContractions
     double cycles = INFINITY;
     int64_t naturalLoop = contraction.getLoops().size() - 1;
     for (const Tile &tile : findTiles(contraction, *processor, padded)) {
+      // Without rows a map is as fast, and can follow either factor's layout.
+      if (tile.rows == 1)
+        continue;
       double turning = tile.vectorLoop == naturalLoop
                            ? 0
                            : estimateCopyCycles(contraction.getResult(0));

@@ -51,6 +51,20 @@ public:
     position.firstSample = position.validSamples = artifact.manifest.batch();
   }
 
+  /// The results of one step and a prediction, without the interpreter.
+  std::vector<Elements> runAlone() {
+    program.initialize(artifact.weights, position);
+    drawData();
+    for (StringRef entry :
+         {entries::grad, entries::apply, entries::prepare, entries::predict})
+      execute(entry);
+    std::vector<Elements> results;
+    for (VariableOp variable : reference.getVariables(
+             {Role::Gradient, Role::Parameter, Role::Buffer, Role::Output}))
+      results.push_back(read(variable));
+    return results;
+  }
+
   Findings run(bool checkAutodiff) {
     program.initialize(artifact.weights, position);
     interpret(entries::init);
@@ -199,6 +213,20 @@ private:
   Findings findings;
 };
 
+/// Kernels give the same bits on any number of threads, so a difference is a
+/// race or a gap in how they divide their work. No other seed excuses that.
+Finding checkThreads(ModuleOp module, const Artifact &artifact,
+                     const proto::Variant &variant) {
+  auto runOn = [&](int threads) {
+    Program program(artifact.manifest, variant, threads);
+    return Trial(module, artifact, program, 1).runAlone();
+  };
+  constexpr int unevenThreads = 7;
+  if (runOn(1) == runOn(unevenThreads))
+    return {};
+  return {HUGE_VAL, "1 and 7 threads differ, or a result is NaN"};
+}
+
 Findings checkVariant(ModuleOp module, const Artifact &artifact,
                       const proto::Variant &variant, bool checkAutodiff) {
   Program program(artifact.manifest, variant);
@@ -213,6 +241,7 @@ Findings checkVariant(ModuleOp module, const Artifact &artifact,
         best[check].trial = number;
       }
   }
+  best["threads"] = checkThreads(module, artifact, variant);
   return best;
 }
 

@@ -25,11 +25,11 @@ struct LargeLayer : testing::TestWithParam<unsigned> {
     return m.add(x, m.broadcast(shift, {1}, getShape(x)));
   }
 
-  /// Smooth, so that no rounding can change a gradient's path.
+  /// The sine has no kink and never saturates, so rounding stays small.
   static void check(TestModel &m, Value layer) {
     SCOPED_TRACE(llvm::to_string(*layer.getDefiningOp()));
     Value bias = m.parameter("bias", {getShape(layer)[1]});
-    m.output("y", m.make<TanhOp>(
+    m.output("y", m.make<SinOp>(
                       m.add(layer, m.broadcast(bias, {1}, getShape(layer)))));
     m.train("loss { mse {} } optimizer { sgd { momentum: 0.9 } }");
     auto [status, table] = verifyOnHost(m, *m.module);
