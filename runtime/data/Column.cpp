@@ -124,6 +124,18 @@ void Column::checkValues(const proto::Solver &solver) const {
                check);
 }
 
+bool Column::isAllIgnored() const {
+  for (size_t at = 0; at < source.bytes.view.size();
+       at += elementSize(source.dtype)) {
+    double value;
+    convertElements(source.dtype, source.bytes.start() + at, DType::F64, &value,
+                    1);
+    if (value != target->ignore_index())
+      return false;
+  }
+  return true;
+}
+
 void Column::setPreprocessing(const proto::Preprocess &preprocess) {
   formula = target->name();
   if (preprocess.has_scale()) {

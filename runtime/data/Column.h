@@ -25,6 +25,9 @@ public:
   /// The first element of a record that is not finite in the tensor's type.
   std::optional<double> findNonFinite(int64_t record) const;
 
+  /// Whether every value is the tensor's `ignore_index`.
+  bool isAllIgnored() const;
+
   /// What is done to the values, in words. Empty if nothing is.
   const std::string &preprocessing() const { return formula; }
 

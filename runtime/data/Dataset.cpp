@@ -20,6 +20,21 @@ std::vector<Array> readArrays(const std::string &source,
       names);
 }
 
+/// Of several sets of labels, one that counts is enough.
+void requireLabels(const std::vector<Column> &columns) {
+  const Column *ignored = nullptr;
+  for (const Column &column : columns)
+    if (column.tensor().has_ignore_index()) {
+      if (!column.isAllIgnored())
+        return;
+      ignored = &column;
+    }
+  if (ignored)
+    throw Error(
+        "{} holds only {}, the loss's ignore_index, so no sample counts",
+        ignored->array().origin, ignored->tensor().ignore_index());
+}
+
 } // namespace
 
 std::vector<const Tensor *> dataTensors(const proto::Manifest &manifest,
@@ -37,7 +52,10 @@ std::vector<const Tensor *> dataTensors(const proto::Manifest &manifest,
 
 Dataset::Dataset(const std::string &source, const proto::Manifest &manifest,
                  Purpose purpose)
-    : Dataset(readArrays(source, manifest, purpose), manifest, purpose) {}
+    : Dataset(readArrays(source, manifest, purpose), manifest, purpose) {
+  if (purpose != Purpose::Prediction)
+    requireLabels(checked);
+}
 
 Dataset::Dataset(std::vector<Array> arrays, const proto::Manifest &manifest,
                  Purpose purpose) {

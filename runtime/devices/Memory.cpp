@@ -1,5 +1,6 @@
 #include "runtime/devices/Memory.h"
 
+#include "runtime/devices/Cgroup.h"
 #include "runtime/formats/Files.h"
 
 #include <sys/mman.h>
@@ -44,10 +45,15 @@ void requireMemory(uint64_t bytes) {
   struct sysinfo machine;
   if (sysinfo(&machine) != 0)
     return;
-  uint64_t total = (machine.totalram + machine.totalswap) * machine.mem_unit;
+  static const std::optional<int64_t> limit = cgroupMemoryLimit("/");
+  uint64_t memory = uint64_t{machine.totalram} * machine.mem_unit;
+  bool isLimited = limit && static_cast<uint64_t>(*limit) < memory;
+  uint64_t total = (isLimited ? *limit : memory) +
+                   uint64_t{machine.totalswap} * machine.mem_unit;
   if (bytes > total)
-    throw Error("this needs {:.1f} GB of memory, but the machine has {:.1f} GB",
-                bytes / 1e9, total / 1e9);
+    throw Error(
+        "this needs {:.0f} MiB of memory, but {} {:.0f} MiB", bytes / 0x1p20,
+        isLimited ? "the cgroup allows" : "the machine has", total / 0x1p20);
 }
 
 uint64_t peakResidentBytes() {

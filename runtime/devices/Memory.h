@@ -40,8 +40,8 @@ private:
   std::future<void> work;
 };
 
-/// Throws Error if `bytes` is more than the machine has, which is kinder than
-/// the out-of-memory killer.
+/// Throws Error if `bytes` is more than the machine has or the cgroup allows,
+/// which is kinder than the out-of-memory killer.
 void requireMemory(uint64_t bytes);
 
 /// The most memory that this process has held at once.

@@ -5,6 +5,7 @@
 #include "runtime/formats/Error.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -45,10 +46,22 @@ bool isSafeToBind(int threads) {
 
 } // namespace
 
+std::optional<int> threadsFromEnvironment() {
+  const char *text = std::getenv("OMP_NUM_THREADS");
+  int64_t count = text ? std::strtoll(text, nullptr, 10) : 0;
+  if (count < 1)
+    return std::nullopt;
+  return std::min<int64_t>(count, threadLimit);
+}
+
+int defaultTeamSize() {
+  return std::min(
+      threadsFromEnvironment().value_or(hostTopology().defaultThreads()),
+      omp_get_thread_limit());
+}
+
 Team::Team(int wanted)
-    : threads(wanted > 0 ? wanted
-                         : std::min(hostTopology().defaultThreads(),
-                                    omp_get_thread_limit())),
+    : threads(wanted > 0 ? wanted : defaultTeamSize()),
       bound(isSafeToBind(threads)),
       barrier(threads, threads > hostTopology().concurrency()) {
   omp_set_dynamic(0);

@@ -6,15 +6,22 @@
 #include "runtime/devices/Barrier.h"
 
 #include <functional>
+#include <optional>
 
 namespace xtc {
 
 inline constexpr int threadLimit = 1024;
 
+/// The number that OMP_NUM_THREADS starts with, within the limit.
+std::optional<int> threadsFromEnvironment();
+
+/// The environment's, or else the topology's.
+int defaultTeamSize();
+
 /// OpenMP threads, of which the one that makes and uses the team is number 0.
 class Team {
 public:
-  /// 0 threads: the topology's default.
+  /// 0 threads: defaultTeamSize.
   explicit Team(int threads);
   ~Team();
 

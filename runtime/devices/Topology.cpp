@@ -1,5 +1,6 @@
 #include "runtime/devices/Topology.h"
 
+#include "runtime/devices/Cgroup.h"
 #include "runtime/devices/OpenMp.h"
 #include "runtime/formats/Files.h"
 
@@ -7,26 +8,10 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <filesystem>
-#include <fstream>
 #include <memory>
-
-namespace fs = std::filesystem;
 
 namespace xtc {
 namespace {
-
-/// No quota is "max" in v2 and -1 in v1.
-std::optional<int> quotaOf(const fs::path &group) {
-  int64_t quota = 0, period = 0;
-  if (!(std::ifstream(group / "cpu.max") >> quota >> period)) {
-    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
-    std::ifstream(group / "cpu.cfs_period_us") >> period;
-  }
-  if (quota <= 0 || period <= 0)
-    return std::nullopt;
-  return std::clamp<int64_t>(quota / period, 1, INT32_MAX);
-}
 
 Topology discover() {
   hwloc_topology_t machine;
@@ -91,31 +76,6 @@ CpuList Topology::cpus() const {
 const Topology &hostTopology() {
   static const Topology topology = discover();
   return topology;
-}
-
-std::optional<int> cgroupQuota(const std::string &root) {
-  std::optional<int> tightest;
-  std::ifstream groups(fs::path(root) / "proc/self/cgroup");
-  std::string id, controllers, group;
-  while (std::getline(groups, id, ':') &&
-         std::getline(groups, controllers, ':') &&
-         std::getline(groups, group)) {
-    if (!controllers.empty() &&
-        ("," + controllers + ",").find(",cpu,") == std::string::npos)
-      continue;
-    fs::path mount =
-        fs::path(root) / "sys/fs/cgroup" / (controllers.empty() ? "" : "cpu");
-    // In a container only the last of these may exist: its own group is the
-    // root of the mount.
-    for (fs::path path = fs::path(group).relative_path();;
-         path = path.parent_path()) {
-      if (std::optional<int> quota = quotaOf(mount / path))
-        tightest = std::min(*quota, tightest.value_or(*quota));
-      if (path.empty())
-        break;
-    }
-  }
-  return tightest;
 }
 
 void bindThisThread(const CpuList &cpus) {

@@ -30,10 +30,6 @@ struct Topology {
 /// As it was at the first call, before any thread was bound.
 const Topology &hostTopology();
 
-/// The tightest CPU quota of this process's cgroups, v1 or v2, and of their
-/// ancestors; at least 1. `root` is where /proc and /sys are.
-std::optional<int> cgroupQuota(const std::string &root);
-
 /// Keeps the calling thread on `cpus`, if the system allows that.
 void bindThisThread(const CpuList &cpus);
 

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 namespace xtc {
@@ -21,6 +22,13 @@ KernelLibrary::KernelLibrary(const proto::Variant &variant) {
   std::string name = fmt::format("the {} variant", variant.target());
   if (std::string why = obstacle(hostProcessor(), variant); !why.empty())
     throw Error("{} {}", name, why);
+
+  // The limit on files holds for one in memory too.
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+                      variant.code().size() > limit.rlim_cur)
+    throw Error("{}: cannot load its {} bytes of code, because `ulimit -f` "
+                "limits files to {} bytes",
+                name, variant.code().size(), limit.rlim_cur);
 
   image->descriptor = memfd_create("xtc-kernels", MFD_CLOEXEC);
   if (image->descriptor < 0)

@@ -43,12 +43,12 @@ size_t Program::entryIndex(std::string_view name) const {
 
 void Program::initialize(const Weights &state, const CallPosition &position) {
   setScalars(description.solver(), position);
-  run("init");
+  run(entries::init);
   for (const Tensor &tensor : description.tensors())
     if (isWeight(tensor) || tensor.role() == Tensor::OPTIMIZER)
       if (const HostTensor *value = state.find(tensor.name()))
         write(tensor.role(), tensor.name(), *value);
-  run("prepare");
+  run(entries::prepare);
 }
 
 void Program::write(Role role, std::string_view name, const HostTensor &value) {

@@ -4,6 +4,7 @@
 #define XTC_RUNTIME_EXECUTOR_PROGRAM_H
 
 #include "runtime/executor/Routine.h"
+#include "runtime/formats/Entries.h"
 #include "runtime/formats/Manifest.h"
 #include "runtime/formats/Scalars.h"
 #include "runtime/formats/Weights.h"
@@ -16,7 +17,7 @@ namespace xtc {
 ///   program.initialize(weights);
 ///   program.write(proto::Tensor::INPUT, "x", batch);
 ///   program.setScalars(manifest.solver(), position);
-///   program.run({"grad", "apply", "prepare"});
+///   program.run({entries::grad, entries::apply, entries::prepare});
 ///   program.statistic(statistics::loss);
 ///
 /// A tensor or an entry point that does not exist is an Error.
@@ -25,8 +26,7 @@ public:
   using Role = proto::Tensor::Role;
 
   /// `manifest` must have passed validateManifest, and it and `variant` must
-  /// outlive the program. 0 threads: one for each core that the process may
-  /// use.
+  /// outlive the program. 0 threads: defaultTeamSize.
   Program(const proto::Manifest &manifest, const proto::Variant &variant,
           int threads = 0);
 

@@ -10,15 +10,21 @@ namespace {
 constexpr uint64_t threadSpacing = 4096;
 static_assert(threadSpacing % XT_ALIGNMENT == 0);
 
+/// Checks the total, before any one arena can be refused for its own size.
+uint64_t checkedThreadStride(const proto::Variant &variant, int threads) {
+  uint64_t stride = roundUp(variant.thread_scratch_bytes(), threadSpacing);
+  requireMemory(variant.state_bytes() + variant.scratch_bytes() +
+                variant.constants().size() + stride * threads);
+  return stride;
+}
+
 } // namespace
 
 Arenas::Arenas(const proto::Variant &variant, int threads)
-    : threadStride(roundUp(variant.thread_scratch_bytes(), threadSpacing)),
+    : threadStride(checkedThreadStride(variant, threads)),
       state(variant.state_bytes()), scratch(variant.scratch_bytes()),
       constants(variant.constants().size()),
       threadScratch(threadStride * threads) {
-  requireMemory(variant.state_bytes() + variant.scratch_bytes() +
-                variant.constants().size() + threadStride * threads);
   variant.constants().copy(constants.data(), variant.constants().size());
 }
 

@@ -45,10 +45,11 @@ Dataset randomData(const proto::Manifest &manifest) {
 std::vector<KernelCost> kernelCosts(const Program &program, int64_t steps,
                                     int accumulation) {
   std::vector<KernelCost> costs;
-  for (std::string_view entry : {"grad", "apply", "prepare"})
+  for (std::string_view entry :
+       {entries::grad, entries::apply, entries::prepare})
     for (const LaunchTime &time : program.profile(entry)) {
       const proto::Launch &launch = *time.launch;
-      double calls = entry == "grad" ? accumulation : 1;
+      double calls = entry == entries::grad ? accumulation : 1;
       costs.push_back({time.entry, launch.layer(), launch.operation(),
                        program.variant().kernel_symbols(launch.kernel()),
                        time.seconds / steps, launch.flops() * calls,

@@ -10,7 +10,7 @@ Feeder::Feeder(Program &program, const Dataset &data, SampleOrder order)
 }
 
 void Feeder::feed(int64_t position) {
-  // Shared out as slices are, so a sample lands in the cache that will use it.
+  // Each thread converts one run of slots, so few cache lines have two writers.
   program.team().run([this, position](int thread) {
     int64_t batch = program.manifest().batch(), threads = program.team().size();
     for (int64_t slot = batch * thread / threads;

@@ -2,6 +2,7 @@
 
 #include "runtime/formats/Error.h"
 
+#include <cmath>
 #include <cstring>
 
 namespace xtc {
@@ -27,6 +28,15 @@ bool forEachBatch(Program &program, const Dataset &data, std::string_view entry,
       return false;
   }
   return true;
+}
+
+Error nonFiniteLoss(double loss, const Dataset &data) {
+  std::optional<std::string> cause;
+  for (int64_t record = 0; record < data.size() && !cause; ++record)
+    cause = data.findNonFinite(record);
+  // The sign of a NaN means nothing.
+  return Error("the loss is {}: {}", std::isnan(loss) ? std::abs(loss) : loss,
+               cause.value_or("the data is finite, so look at the weights"));
 }
 
 /// Joins one output's batches.
@@ -96,11 +106,13 @@ std::optional<Evaluation> evaluate(Program &program, const Dataset &data,
     }
     return !stop || !*stop || first + valid == data.size();
   };
-  if (!forEachBatch(program, data, "eval", add))
+  if (!forEachBatch(program, data, entries::eval, add))
     return std::nullopt;
 
-  // Every label may be one that is ignored.
+  // Every label may be of a class whose weight is 0.
   Evaluation result{lossCount == 0 ? 0 : lossSum / lossCount};
+  if (!std::isfinite(result.loss))
+    throw nonFiniteLoss(result.loss, data);
   if (classifies)
     result.accuracy = judged == 0 ? 0 : correct / judged;
   return result;
@@ -114,11 +126,12 @@ Weights predict(Program &program, const Dataset &data) {
   if (collectors.empty())
     throw Error("{} has no output that it can give without labels",
                 program.manifest().model());
-  forEachBatch(program, data, "predict", [&](int64_t first, int64_t valid) {
-    for (Collector &collector : collectors)
-      collector.collect(program, first, valid);
-    return true;
-  });
+  forEachBatch(program, data, entries::predict,
+               [&](int64_t first, int64_t valid) {
+                 for (Collector &collector : collectors)
+                   collector.collect(program, first, valid);
+                 return true;
+               });
   Weights outputs;
   for (Collector &collector : collectors)
     collector.moveInto(outputs);

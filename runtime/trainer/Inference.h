@@ -18,6 +18,7 @@ struct Evaluation {
 };
 
 /// Counts every sample once. Gives nothing if `stop` cut it short.
+/// Throws Error, with the record to blame, if the loss is not finite.
 std::optional<Evaluation> evaluate(Program &program, const Dataset &data,
                                    const StopRequest *stop = nullptr);
 

@@ -151,8 +151,9 @@ Program &Model::start(int threads, uint64_t seed) {
 
   const Team &team = program->team();
   int concurrency = hostTopology().concurrency();
-  log("{}: {} code, batch {}, {} thread{}{}", artifactPath, variant.target(),
+  log("{}: {} code, batch {}, {} thread{}{}{}", artifactPath, variant.target(),
       manifest().batch(), team.size(), team.size() == 1 ? "" : "s",
+      threads == 0 && threadsFromEnvironment() ? " (from OMP_NUM_THREADS)" : "",
       team.size() > concurrency
           ? fmt::format(", of which only {} can run at once", concurrency)
       : team.isBound() ? ", each bound to a core"

@@ -43,9 +43,9 @@ StepResult runStep(Program &program, Feeder &feeder,
     feeder.feed(position + call.firstSample);
     program.setScalars(solver, call);
     if (pass + 1 < solver.accumulation())
-      program.run("grad");
+      program.run(entries::grad);
     else
-      program.run({"grad", "apply", "prepare"});
+      program.run({entries::grad, entries::apply, entries::prepare});
   }
   return {program.statistic(statistics::loss),
           program.statistic(statistics::gradientNorm)};

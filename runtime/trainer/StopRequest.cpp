@@ -4,15 +4,48 @@
 #include <atomic>
 #include <csignal>
 #include <cstdlib>
+#include <ctime>
 #include <string>
 
 namespace xtc {
 namespace {
 
 constexpr std::pair<int, std::string_view> stopSignals[] = {
-    {SIGINT, "SIGINT"}, {SIGTERM, "SIGTERM"}, {SIGUSR1, "SIGUSR1"}};
+    {SIGHUP, "SIGHUP"},
+    {SIGINT, "SIGINT"},
+    {SIGTERM, "SIGTERM"},
+    {SIGUSR1, "SIGUSR1"}};
+
+/// `timeout` and other wrappers deliver one interrupt twice, but sooner than a
+/// person can press a key again.
+constexpr int64_t echoNanoseconds = 100'000'000;
 
 std::atomic<int> receivedSignal{0};
+/// On the monotonic clock. 0 until there is one.
+std::atomic<int64_t> firstInterrupt{0};
+
+bool isSecondInterrupt() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  int64_t now = time.tv_sec * 1'000'000'000 + time.tv_nsec, first = 0;
+  return !firstInterrupt.compare_exchange_strong(first, now) &&
+         now - first > echoNanoseconds;
+}
+
+void noteSignal(int number) {
+  receivedSignal = number;
+  if (number == SIGINT && isSecondInterrupt()) {
+    std::signal(SIGINT, SIG_DFL);
+    std::raise(SIGINT);
+  }
+}
+
+/// As nohup arranges.
+bool ignoresHangUps() {
+  struct sigaction action{};
+  return sigaction(SIGHUP, nullptr, &action) == 0 &&
+         action.sa_handler == SIG_IGN;
+}
 
 /// Takes a plain decimal number off the front of `text`.
 std::optional<double> takeNumber(std::string_view &text) {
@@ -30,8 +63,10 @@ std::optional<double> takeNumber(std::string_view &text) {
 StopRequest::StopRequest(std::optional<double> timeLimit)
     : timeLimit(timeLimit) {
   receivedSignal = 0;
+  firstInterrupt = 0;
   for (auto [number, name] : stopSignals)
-    std::signal(number, [](int received) { receivedSignal = received; });
+    if (number != SIGHUP || !ignoresHangUps())
+      std::signal(number, noteSignal);
 }
 
 std::string_view StopRequest::reason() const {

@@ -12,8 +12,9 @@ namespace xtc {
 
 class StopRequest {
 public:
-  /// From now on, SIGINT, SIGTERM and SIGUSR1 only ask for a stop. So does the
-  /// passing of `timeLimit` seconds.
+  /// From now on, SIGINT, SIGTERM, SIGUSR1 and, unless it is ignored, SIGHUP
+  /// only ask for a stop. So does the passing of `timeLimit` seconds. A second
+  /// SIGINT ends the process.
   explicit StopRequest(std::optional<double> timeLimit);
 
   /// Such as "SIGTERM". Empty until there is a request.

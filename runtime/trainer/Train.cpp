@@ -52,6 +52,7 @@ private:
   int64_t countSteps() const;
   void logPlan() const;
   void takeStep(Feeder &feeder, Progress &progress);
+  std::string divergenceAdvice() const;
   Error divergence(const StepResult &result, const Feeder &feeder) const;
   bool isValidationDue() const;
   std::optional<Evaluation> validate();
@@ -77,6 +78,8 @@ private:
   std::optional<int64_t> checkpointedStep;
   bool weightsAreSaved = false;
   Stopwatch sinceSave;
+  /// Ends the run, but only once the training so far is saved.
+  std::optional<std::string> validationFailure;
 };
 
 void Training::chooseStartingPoint() {
@@ -123,22 +126,32 @@ void Training::logPlan() const {
     log("validation: {}: {}", options.val, data.validation->summary());
   log("solver: {}", describeUpdate(solver));
   if (record.step() >= totalSteps)
-    log("nothing to train: the run is at step {}, and {} were asked for",
-        record.step(), totalSteps);
+    log("nothing to train: the run is at step {}; a larger -steps or -epochs "
+        "would continue it",
+        record.step());
   else
     log("training to step {}, global batch {}, seed {}{}", totalSteps,
         stepSamples, options.seed, options.shuffle ? "" : ", not shuffled");
 }
 
+std::string Training::divergenceAdvice() const {
+  if (checkpointedStep.value_or(0) == 0)
+    return "try a lower learning rate";
+  return fmt::format(
+      "the checkpoint of step {} may be spoiled too, so start again with a "
+      "lower learning rate, in another -out or after removing {}",
+      *checkpointedStep, folderOf(options));
+}
+
 Error Training::divergence(const StepResult &result,
                            const Feeder &feeder) const {
-  std::string cause = "training has diverged; try a lower learning rate";
+  std::string cause = "training has diverged; " + divergenceAdvice();
   if (auto sample = feeder.findNonFinite(record.samples(), stepSamples))
     cause = *sample;
   else if (auto name = findNonFiniteGradient(*program))
-    cause = fmt::format("the gradient of '{}' is the first that is not finite; "
-                        "try a lower learning rate",
-                        *name);
+    cause =
+        fmt::format("the gradient of '{}' is the first that is not finite; {}",
+                    *name, divergenceAdvice());
   return Error("step {}: the loss is {} and the gradient's norm is {}: {}",
                record.step() + 1, result.loss, result.gradientNorm, cause);
 }
@@ -150,8 +163,12 @@ bool Training::isValidationDue() const {
 }
 
 std::optional<Evaluation> Training::validate() {
-  std::optional<Evaluation> result =
-      evaluate(*program, *data.validation, &stop);
+  std::optional<Evaluation> result;
+  try {
+    result = evaluate(*program, *data.validation, &stop);
+  } catch (const Error &error) {
+    validationFailure = error.what();
+  }
   if (result)
     log("validation at step {}  epoch {:.2f}  {}", record.step(), epoch(),
         result->summary());
@@ -186,9 +203,8 @@ void Training::save() {
     return;
   Weights state = model.state();
   if (auto name = findNonFiniteState(model.manifest(), state))
-    throw Error("step {}: '{}' is not finite, so nothing is saved; try a lower "
-                "learning rate",
-                record.step(), *name);
+    throw Error("step {}: '{}' is not finite, so nothing is saved; {}",
+                record.step(), *name, divergenceAdvice());
   if (checkpointedStep != record.step())
     folder.saveCheckpoint(record, state);
   checkpointedStep = record.step();
@@ -207,7 +223,7 @@ Outcome Training::run() {
   auto owesValidation = [&] {
     return isValidationDue() && metrics.awaitsValidation(record.step());
   };
-  // A stop may have cut the last step's validation short.
+  // A stop or a failure may have cut the last step's validation short.
   if (owesValidation())
     if (std::optional<Evaluation> result = validate())
       metrics.addToLastLine(*result);
@@ -219,7 +235,7 @@ Outcome Training::run() {
   Progress progress(firstStep, totalSteps, stepSamples, options.logEvery);
   // Even a time limit that start-up has used up lets each run make progress.
   for (bool going = !owesValidation(); going && record.step() < totalSteps;
-       going = !stop) {
+       going = !stop && !validationFailure) {
     takeStep(feeder, progress);
     if (isCheckpointDue())
       save();
@@ -227,6 +243,10 @@ Outcome Training::run() {
   double seconds = clock.seconds();
   save();
 
+  if (validationFailure)
+    throw Error("validation at step {}: {}; the run is saved, and resumes with "
+                "another -val or none",
+                record.step(), *validationFailure);
   if (record.step() < totalSteps || owesValidation()) {
     log("stopped by {} after step {} of {}; the same command resumes from the "
         "checkpoint",

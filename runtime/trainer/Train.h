@@ -19,7 +19,7 @@ struct RunOptions {
   std::optional<double> timeLimit;
   uint64_t seed = 0;
   bool shuffle = true;
-  /// 0: one for each core.
+  /// 0: OMP_NUM_THREADS, or one for each core.
   int threads = 0;
 };
 

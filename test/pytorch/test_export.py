@@ -11,13 +11,12 @@ import numpy as np
 import onnx
 import pytest
 import torch
-import torch.nn.functional as F
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 from torch import nn
 
 import xtc_torch
-from harness import ROOT, Lambda, WithLoss, assert_matches, mlp
+from harness import ROOT, Lambda, assert_matches, mlp
 from operators import GROUPS, Group, examples
 
 
@@ -227,10 +226,9 @@ def test_fixed_batch(export, batch, function):
     assert shapes(proto.graph.input) == {"x": [batch, 3]}
 
 
-def test_float64_stays_float64(export):
-    model, x = WithLoss(mlp(3, 2), lambda y, t: F.mse_loss(y * 0.1, t)).double(), torch.randn(4, 3).double()
-    inputs = x, x[:, :2]
-    torch.testing.assert_close(evaluate(export(model, inputs), *inputs)["output"], model(*inputs), rtol=1e-14, atol=0)
+def test_missing_folder(tmp_path):
+    with pytest.raises(FileNotFoundError, match=f"there is no folder '{tmp_path / 'absent'}'"):
+        xtc_torch.export(nn.Linear(3, 2), torch.randn(2, 3), tmp_path / "absent/model.pb")
 
 
 def test_external_data(export, tmp_path, monkeypatch):

@@ -115,3 +115,14 @@ def test_any_number_of_threads(tmp_path):
     comparison = classifier(tmp_path, build(), shape, batch)
     for threads in (1, 3, 8):
         comparison.check_steps(f"-threads={threads}")
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int8, torch.int16])
+def test_narrow_integer_input(tmp_path, dtype):
+    limits = torch.iinfo(dtype)
+    model = Lambda(
+        lambda self, x: self.fc((x.permute(0, 2, 1).flatten(1).float() / limits.max).to(self.fc.weight.dtype)),
+        fc=nn.Linear(6, 3),
+    )
+    x = torch.randint(limits.min, limits.max + 1, (9, 2, 3), dtype=dtype)
+    Comparison(tmp_path, model, {"x": x}, torch.randint(3, (9,)), batch=4).check_steps()

@@ -176,3 +176,17 @@ def test_all_unsupported_layers_are_named_at_once(problems):
         "layer 'rnn' (LSTM): lstm is not supported",
         "forward: cumsum is not supported",
     )
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float16, torch.bfloat16])
+def test_other_precisions(problems, dtype):
+    assert problems(nn.Linear(3, 2).to(dtype), torch.ones(2, 3, dtype=dtype)) == (
+        f"the module is in {dtype}, but xtc trains in float32; export model.float()",
+        f"the input 'input' is in {dtype}, but xtc trains in float32; pass its .float()",
+    )
+
+
+@pytest.mark.parametrize("function", [lambda x: x - 128, lambda x: x > 300, lambda x: (x / 2).byte()])
+def test_bytes_that_could_wrap_around(problems, function):
+    model = Lambda(lambda _, x: function(x).float())
+    assert "in torch.uint8 (use .float()" in problems(model, torch.ones(2, 3, dtype=torch.uint8))[0]

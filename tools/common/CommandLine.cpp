@@ -2,6 +2,9 @@
 
 #include "runtime/formats/Files.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 #include <charconv>
 #include <csignal>
 #include <cstdio>
@@ -49,6 +52,21 @@ std::vector<std::string> respell(const std::vector<std::string> &arguments,
   return result;
 }
 
+/// CLI11's messages give flags two dashes, and the manual gives them one.
+std::string withSingleDashes(std::string message) {
+  for (size_t at = 0; (at = message.find("--", at)) != std::string::npos; ++at)
+    if ((at == 0 || message[at - 1] == ' ') &&
+        std::isalpha(static_cast<unsigned char>(message[at + 2])))
+      message.erase(at, 1);
+  return message;
+}
+
+/// A bare word that is neither a flag nor a file.
+bool looksLikeCommand(const std::string &argument) {
+  return argument.find_first_of("-./") == std::string::npos &&
+         access(argument.c_str(), F_OK) != 0;
+}
+
 void parse(CLI::App &app, const Tool &tool,
            std::vector<std::string> arguments) {
   if (arguments.empty())
@@ -60,7 +78,7 @@ void parse(CLI::App &app, const Tool &tool,
     arguments = respell(arguments, *named[0], tool.name + " " + arguments[0]);
   } else if (flag == "h" || flag == "help" || flag == "version") {
     arguments = respell({arguments[0]}, app, tool.name);
-  } else if (tool.defaultCommand.empty()) {
+  } else if (tool.defaultCommand.empty() || looksLikeCommand(arguments[0])) {
     throw Error("unknown command '{}'; see `{} --help`", arguments[0],
                 tool.name);
   } else {
@@ -69,6 +87,14 @@ void parse(CLI::App &app, const Tool &tool,
   }
   std::reverse(arguments.begin(), arguments.end());
   app.parse(arguments);
+}
+
+/// The first file to be opened would otherwise take a closed stream's place,
+/// and have the log written into it.
+void fillClosedStreams() {
+  for (int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+      throw systemError("/dev/null", "open");
 }
 
 int fail(const Tool &tool, const char *message) {
@@ -85,6 +111,7 @@ int runTool(const Tool &tool, int argc, char **argv,
   std::signal(SIGXFSZ, SIG_IGN);
   CLI::App app(tool.description, tool.name);
   try {
+    fillClosedStreams();
     app.set_version_flag("--version", tool.name + " " XTC_VERSION);
     app.require_subcommand(1);
     define(app);
@@ -96,6 +123,8 @@ int runTool(const Tool &tool, int argc, char **argv,
     return stop.get_exit_code();
   } catch (const CLI::Success &request) {
     return app.exit(request);
+  } catch (const CLI::ParseError &error) {
+    return fail(tool, withSingleDashes(error.what()).c_str());
   } catch (const std::bad_alloc &) {
     return fail(tool, "out of memory");
   } catch (const std::exception &error) {

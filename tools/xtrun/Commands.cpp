@@ -13,7 +13,6 @@
 
 #include <unistd.h>
 
-#include <cmath>
 #include <filesystem>
 
 namespace fs = std::filesystem;
@@ -95,14 +94,6 @@ void evalCommand(const Flags &flags) {
   Model model(flags.artifact);
   Dataset data(flags.data, model.manifest(), Purpose::Evaluation);
   Evaluation result = *evaluate(startInference(model, data, flags), data);
-  if (!std::isfinite(result.loss)) {
-    std::optional<std::string> cause;
-    for (int64_t record = 0; record < data.size() && !cause; ++record)
-      cause = data.findNonFinite(record);
-    throw Error("the loss is {}: {}", result.loss,
-                cause.value_or("the data is finite, so look at the weights"));
-  }
-
   logLine(result.summary());
   if (!flags.json)
     return;
@@ -172,7 +163,8 @@ void devicesCommand() {
       topology.cpus().size());
   if (topology.quota)
     log("cgroup quota: {}", *topology.quota);
-  log("default threads: {}", topology.defaultThreads());
+  log("default threads: {}{}", defaultTeamSize(),
+      threadsFromEnvironment() ? " (from OMP_NUM_THREADS)" : "");
 }
 
 } // namespace xtc

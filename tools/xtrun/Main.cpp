@@ -45,7 +45,9 @@ CLI::App &addCommand(CLI::App &app, const char *name, const char *description,
   CLI::App &command = *app.add_subcommand(name, description);
   command.add_option("ARTIFACT", flags.artifact, "What `xtc compile` wrote")
       ->required();
-  command.add_option("--threads", flags.threads, "Default: one for each core")
+  command
+      .add_option("--threads", flags.threads,
+                  "Default: OMP_NUM_THREADS, or one for each core")
       ->transform(wholeNumber(1, threadLimit));
   for (std::string flag : {"gpu", "cluster"})
     command

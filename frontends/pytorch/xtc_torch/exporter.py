@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
+from xtc_torch.dtypes import precision_problems, widened
 from xtc_torch.errors import ExportError, refuse
 from xtc_torch.graph import DOMAIN, ELEMENT_TYPES, Graph, Size, Value, to_proto
 from xtc_torch.state import State
@@ -32,10 +33,14 @@ def export(model: nn.Module, example_inputs: Tensor | Sequence[Any], path: str |
     `example_inputs` is a tensor or a tuple of `forward`'s arguments. The first axis of each tensor runs over samples;
     other arguments become constants. Raises ExportError, with every reason, if the file would not train as the module.
     """
+    path = Path(path)
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"cannot write '{path}': there is no folder '{path.parent}'")
     # torch.compile's wrapper prefixes every name.
     model = getattr(model, "_orig_mod", model)
     arguments = tuple(example_inputs) if isinstance(example_inputs, tuple | list) else (example_inputs,)
     inputs = _name_inputs(model, arguments)
+    refuse(precision_problems(model, inputs))
     state = State(model)
     problems = list(state.problems())
     with torch.inference_mode(False), torch.enable_grad():
@@ -46,7 +51,7 @@ def export(model: nn.Module, example_inputs: Tensor | Sequence[Any], path: str |
             batch = len(next(iter(inputs.values())))
             warnings.warn(f"the model's code does not hold for every batch, so it is fixed at {batch}", stacklevel=2)
         proto, tensors = _build(type(model).__name__, traces, inputs, state, problems)
-    _save(proto, tensors, Path(path))
+    _save(proto, tensors, path)
 
 
 def _name_inputs(model: nn.Module, arguments: tuple[Any, ...]) -> dict[str, Tensor]:
@@ -116,7 +121,9 @@ def _build(
 
     assert graph.samples
     batch = graph.samples.shape[0]
-    declared_inputs = [_declare(name, tensor.dtype, (batch, *tensor.shape[1:])) for name, tensor in inputs.items()]
+    declared_inputs = [
+        _declare(name, widened(tensor.dtype), (batch, *tensor.shape[1:])) for name, tensor in inputs.items()
+    ]
     proto = onnx.helper.make_model(
         onnx.helper.make_graph(nodes, title, declared_inputs, declared),
         ir_version=9,

@@ -8,13 +8,12 @@ import torch
 from torch import Tensor, fx
 from torch.utils import _pytree as pytree
 
+from xtc_torch.dtypes import result_type, widened
 from xtc_torch.errors import UnsupportedError, layer_of, place_of
 from xtc_torch.graph import Graph, Value, to_size
 from xtc_torch.lowerings import LOWERINGS, Result
 from xtc_torch.lowerings.table import aten
 from xtc_torch.tracing import Trace
-
-_FLOATS = (torch.float32, torch.float64)
 
 
 def shape_of(tensor: Tensor) -> tuple[Any, ...]:
@@ -56,10 +55,9 @@ def _lower(graph: Graph, node: fx.Node, values: dict[fx.Node, Any]) -> Any:
     if not lowering:
         raise UnsupportedError
     first = pytree.tree_leaves(example)[0]
-    if first.dtype.is_complex or (first.dtype.is_floating_point and first.dtype not in _FLOATS):
-        raise UnsupportedError(f"in {first.dtype}")
+    dtype = result_type(node, first.dtype)
     graph.layer = layer_of(node)[0]
-    return lowering(Result(graph, first.dtype, shape_of(first)), *_arguments(node, values))
+    return lowering(Result(graph, dtype, shape_of(first)), *_arguments(node, values))
 
 
 def _stand_in(graph: Graph, node: fx.Node) -> Any:
@@ -89,7 +87,7 @@ def translate(
     live = _live_nodes(trace.outputs.values())
     inputs = [node for node in trace.graph.find_nodes(op="placeholder") if node.name not in trace.tensors]
     for node, name in zip(inputs, input_names, strict=True):
-        values[node] = Value(graph, name, node.meta["val"].dtype, shape_of(node.meta["val"]))
+        values[node] = Value(graph, name, widened(node.meta["val"].dtype), shape_of(node.meta["val"]))
     graph.samples = values[inputs[0]]
 
     for node in trace.graph.nodes:

@@ -3,11 +3,12 @@
 
 import gzip
 import os
+import resource
 import subprocess
 from pathlib import Path
 
 import numpy as np
-from support import LABEL, PIXELS, X, compile_model, idx, refuses, xtrun
+from support import LABEL, PIXELS, X, compile_model, idx, refuses, results, xtrun
 
 compile_model()
 train = ["m.xtc", "-data=d.npz"]
@@ -42,6 +43,7 @@ refuses_arrays("array 'label' holds text", x=X, label=LABEL.astype(str))
 for value in -1, 3, 1.5, 2**32:
     label = np.where(np.arange(21) == 17, value, LABEL)
     refuses_arrays(f"array 'label' has the value {value} in record 17", x=X, label=label)
+refuses_arrays("array 'label' holds only -100", x=X, label=np.full(21, -100))
 
 archive = Path("d.npz").read_bytes()
 np.savez_compressed("deflated.npz", x=X, label=LABEL)
@@ -72,11 +74,12 @@ refuses("typo.txt:2:", *train, "-solver=typo.txt")
 
 refuses("unknown flag -dat;", "m.xtc", "-dat=d.npz")
 refuses("unknown flag -steps;", "eval", *train, "-steps=1")
-refuses("--data is required", "m.xtc")
+refuses("error: -data is required", "m.xtc")
+refuses("unknown command 'trian'", "trian", *train)
 refuses("-out needs a value", *train, "-out=", "-steps=1")
 refuses("'-1' is not a whole number", *train, "--steps", "-1")
 refuses("'0' is not a whole number from 1", *train, "-threads=0")
-refuses("excludes", *train, "-steps=1", "-epochs=1")
+refuses("error: -steps excludes -epochs", *train, "-steps=1", "-epochs=1")
 refuses("maybe", *train, "-shuffle=maybe")
 refuses("'soon' is not a time", *train, "-time-limit=soon")
 refuses("-gpu is not supported", *train, "-gpu=0")
@@ -90,6 +93,15 @@ assert not Path("m.run").exists()
 np.savez("nan.npz", x=np.where(np.arange(21)[:, None, None, None] == 9, np.nan, X), label=LABEL)
 refuses("array 'x' gives nan in record 9", "m.xtc", "-data=nan.npz", "-shuffle=false", "-out=nan")
 assert not list(Path("nan/checkpoints").iterdir())
+
+# Validation blames the record that eval does, and keeps the training.
+refuses("the loss is nan: nan.npz: array 'x' gives nan in record 9", "eval", "m.xtc", "-data=nan.npz")
+refuses("step 3: the loss is nan: nan.npz: array 'x' gives nan in record 9", *train, "-val=nan.npz", "-out=val")
+assert "resuming after step 3" in xtrun(*train, "-val=d.npz", "-steps=6", "-out=val")
+xtrun(*train, "-val=d.npz", "-steps=6", "-out=clean")
+assert results("val") == results("clean")
+
+refuses("`ulimit -f`", "bench", "m.xtc", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (512, 512)))
 
 # The data is mapped, so saving over it pulls it from under a run.
 np.savez("live.npz", x=X, label=LABEL)

@@ -1,6 +1,9 @@
 # RUN: %run
 """However a run is interrupted, the same command finishes it with the bytes of an unbroken one."""
 
+import contextlib
+import os
+import pty
 import resource
 import signal
 import subprocess
@@ -45,7 +48,9 @@ xtrun(*long, "-out=roomy")
 assert results("full") == results("roomy")
 
 train += ["-val=d.npz", "-log-every=1"]
-for stop in signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGKILL:
+# The tests may themselves be running under nohup.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+for stop in signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGKILL:
     flags = [*train, "-steps=2000000000", "-checkpoint-every=7", "-out=stopped"]
     with subprocess.Popen(["xtrun", *flags], stdout=subprocess.PIPE, text=True) as run:
         for _ in range(30):
@@ -56,6 +61,35 @@ for stop in signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGKILL:
     assert run.returncode == (-stop if stop == signal.SIGKILL else 75)
     assert stop == signal.SIGKILL or f"stopped by {stop.name}" in log
 assert "stopped by the time limit" in xtrun(*flags, "-time-limit=0.05s", status=75)
+
+# Closing the terminal hangs up, and leaves the log nowhere to go.
+child, terminal = pty.fork()
+if child == 0:
+    os.execvp("xtrun", ["xtrun", *flags])
+screen = b""
+while b"validation at" not in screen:
+    screen += os.read(terminal, 4096)
+os.close(terminal)
+assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) == 75
+
+with subprocess.Popen(["nohup", "xtrun", *flags], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True) as run:
+    assert any(line.startswith("step ") for line in run.stdout)
+    run.send_signal(signal.SIGHUP)
+    # More lines than the pipe can have held.
+    assert all(run.stdout.readline() for _ in range(3000))
+    run.terminate()
+    assert "stopped by SIGTERM" in run.stdout.read()
+
+# A second Ctrl-C does not wait for the step.
+Path("endless.txt").write_text("accumulation: 1000000")
+compile_model("-batch=2000", output="slow.xtc")
+with subprocess.Popen(["xtrun", "slow.xtc", *flags[1:], "-solver=endless.txt"], stdout=subprocess.PIPE) as run:
+    assert any(line.startswith(b"training to") for line in run.stdout)
+    while run.returncode is None:
+        run.send_signal(signal.SIGINT)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            run.wait(0.2)
+assert run.returncode == -signal.SIGINT
 
 total = f"-steps={len(metrics('stopped')) + 5}"
 xtrun(*train, total, "-out=stopped")

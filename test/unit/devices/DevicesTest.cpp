@@ -1,3 +1,4 @@
+#include "runtime/devices/Cgroup.h"
 #include "runtime/devices/Memory.h"
 #include "runtime/devices/Processor.h"
 #include "runtime/devices/Team.h"
@@ -49,14 +50,36 @@ TEST(Processor, ChoosesTheBestVariantThatRuns) {
   EXPECT_TRUE(failsWith([&] { choose({"x86-64", {}}, avx2); }, "no target"));
 }
 
-std::optional<int> quotaWith(const std::map<std::string, std::string> &files) {
+using Files = std::map<std::string, std::string>;
+
+template <typename Read>
+auto readWith(Read read, const Files &files) {
   Folder root;
   for (const auto &[name, text] : files) {
     std::filesystem::path path = root / name;
     std::filesystem::create_directories(path.parent_path());
     std::ofstream(path) << text;
   }
-  return cgroupQuota(root / "");
+  return read(root / "");
+}
+
+std::optional<int> quotaWith(const Files &files) {
+  return readWith(cgroupQuota, files);
+}
+
+TEST(Cgroup, TakesTheTightestMemoryLimit) {
+  EXPECT_EQ(readWith(cgroupMemoryLimit,
+                     {{"proc/self/cgroup", "0::/a/b\n"},
+                      {"sys/fs/cgroup/a/b/memory.max", "max\n"},
+                      {"sys/fs/cgroup/a/memory.max", "8589934592\n"}}),
+            8589934592);
+  EXPECT_EQ(
+      readWith(cgroupMemoryLimit,
+               {{"proc/self/cgroup", "5:cpu:/\n4:memory:/job\n"},
+                {"sys/fs/cgroup/memory/job/memory.limit_in_bytes", "4096\n"},
+                {"sys/fs/cgroup/memory/memory.limit_in_bytes",
+                 "9223372036854771712\n"}}),
+      4096);
 }
 
 TEST(Topology, TakesTheTightestQuotaRoundedDown) {
@@ -122,7 +145,7 @@ TEST(Team, FlushesDenormalsAndLeavesTheCallerAsItWas) {
 
 TEST(Pages, RefusesMoreThanTheMachineHas) {
   EXPECT_TRUE(
-      failsWith([] { Pages pages(uint64_t{1} << 55); }, "GB of memory"));
+      failsWith([] { Pages pages(uint64_t{1} << 55); }, "MiB of memory"));
 }
 
 } // namespace

@@ -54,7 +54,7 @@ protected:
 
   ~Train() override {
     testing::internal::GetCapturedStdout();
-    for (int signal : {SIGINT, SIGTERM, SIGUSR1})
+    for (int signal : {SIGHUP, SIGINT, SIGTERM, SIGUSR1})
       std::signal(signal, SIG_DFL);
   }
 
@@ -174,6 +174,16 @@ TEST_F(Train, SavesNothingThatIsNotFinite) {
   writeFileAtomically(options.solver, "learning_rate { base: 3e38 }");
   EXPECT_TRUE(failsWith([&] { trainTo(1); }, "'w' is not finite"));
   EXPECT_TRUE(fs::is_empty(options.out + "/checkpoints"));
+}
+
+TEST_F(Train, SaysToStartAgainIfACheckpointMayHaveDiverged) {
+  options.solver = folder / "s.txt";
+  writeFileAtomically(options.solver, "learning_rate { base: 1e10 }");
+  EXPECT_TRUE(failsWith([&] { trainTo(50); }, "; try a lower learning rate"));
+  options.checkpointEvery = 1;
+  EXPECT_TRUE(
+      failsWith([&] { trainTo(50); },
+                "in another -out or after removing " + folder / "m.run"));
 }
 
 TEST_F(Train, LoadsATiedWeightUnderEitherName) {
