@@ -35,6 +35,15 @@ TEST(Program, ThreadsSeeEachOthersWorkAfterABarrierOrAnEntry) {
   EXPECT_EQ(program.profile("b").size(), 2u);
 }
 
+TEST(Program, IsRefusedForTheMemoryOfAllArenasTogether) {
+  ArtifactBuilder builder(1);
+  builder.variant.set_state_bytes(uint64_t{1000000000} << 20);
+  builder.variant.set_scratch_bytes(uint64_t{2000000000} << 20);
+  EXPECT_TRUE(failsWith(
+      [&] { Program program(builder.artifact.manifest, builder.variant); },
+      "needs 3000000000 MiB"));
+}
+
 TEST(Program, RunsEachSliceOnceAndAlone) {
   ArtifactBuilder builder(5);
   Address x = builder.add(Tensor::INPUT, "x", {5});
