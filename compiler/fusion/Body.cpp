@@ -3,8 +3,6 @@
 using namespace xtc;
 using namespace xtc::kernel;
 
-int64_t xtc::countOps(Block &block) { return block.getOperations().size(); }
-
 SmallVector<StoreOp> xtc::instantiate(OpBuilder &builder, KernelOp map,
                                       ArrayRef<int64_t> axesOfLoops,
                                       AffineMap indices, IRMapping mapping) {

@@ -14,8 +14,6 @@ namespace xtc {
 /// that of code generation.
 constexpr int64_t maxFusedOps = 400;
 
-int64_t countOps(Block &block);
-
 /// Whether `kernel` is a map without reductions.
 inline bool isPlainMap(kernel::KernelOp kernel) {
   return kernel.getReductions().empty();

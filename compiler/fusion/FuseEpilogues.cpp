@@ -57,9 +57,9 @@ std::optional<Link> findLink(KernelOp producer, KernelOp consumer) {
     for (StoreOp store : consumer.getEpilogue().getOps<StoreOp>())
       if (!Access(store).getAxesOfLoops())
         return std::nullopt;
-  int64_t added = link.sites.size() * countOps(consumer.getEpilogue().front());
+  int64_t added = link.sites.size() * countOps(consumer.getEpilogue());
   // A producer with many stores is large already, and may grow in proportion.
-  int64_t present = countOps(producer.getEpilogue().front());
+  int64_t present = countOps(producer.getEpilogue());
   if (added + (link.sites.size() == 1 ? present : 0) > maxFusedOps)
     return std::nullopt;
   return link;

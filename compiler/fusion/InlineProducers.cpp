@@ -63,13 +63,14 @@ private:
     // A mask is better made again from a tensor that is kept anyway.
     bool isMask = getElementType(map->getResult(0)).isInteger(1);
     return work == 0 || (isMask && work == 1 && fullSizeLoads == 1) ||
-           (work <= 4 && fullSizeLoads == 0 && countOps(body) <= 8);
+           (work <= 4 && fullSizeLoads == 0 &&
+            countOps(map.getEpilogue()) <= 8);
   }
 
   /// Whether the map only renames the elements of another tensor.
   bool isView() {
     auto load = dyn_cast<LoadOp>(body.front());
-    if (!load || countOps(body) != 2)
+    if (!load || countOps(map.getEpilogue()) != 2)
       return false;
     Access access(load);
     return !access.isBounded() &&
@@ -84,7 +85,8 @@ private:
     if (contraction && load->getParentRegion() == &contraction.getInner())
       return isView();
     return work == 0 ||
-           countOps(body) + countOps(*load->getBlock()) <= maxFusedOps;
+           countOps(map.getEpilogue()) + countOps(*load->getParentRegion()) <=
+               maxFusedOps;
   }
 
   void replace(Site &site) {

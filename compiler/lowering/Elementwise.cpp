@@ -3,6 +3,8 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "llvm/ADT/TypeSwitch.h"
 
+#include <numbers>
+
 using namespace xtc;
 using arith::CmpFPredicate;
 using arith::CmpIPredicate;
@@ -55,16 +57,17 @@ Value divideIntegers(KernelBuilder &b, Value x, Value y) {
                                  quotient);
 }
 
+Value isWhole(KernelBuilder &b, Value x) {
+  return compare(b, Predicate::Eq, b.make<math::FloorOp>(x), x);
+}
+
 Value power(KernelBuilder &b, Value x, Value y) {
   Type type = x.getType();
   Value logarithm = b.make<math::LogOp>(b.make<math::AbsFOp>(x));
   Value result = b.make<math::ExpOp>(b.make<arith::MulFOp>(y, logarithm));
-  auto isWhole = [&](Value value) {
-    return compare(b, Predicate::Eq, b.make<math::FloorOp>(value), value);
-  };
-  Value isEven = isWhole(b.make<arith::MulFOp>(y, b.constant(type, 0.5)));
+  Value isEven = isWhole(b, b.make<arith::MulFOp>(y, b.constant(type, 0.5)));
   Value ofNegative = b.make<arith::SelectOp>(isEven, result, negate(b, result));
-  Value isReal = isWhole(y);
+  Value isReal = isWhole(b, y);
   ofNegative =
       b.make<arith::SelectOp>(isReal, ofNegative, b.constant(type, NAN));
   result = b.make<arith::SelectOp>(compare(b, Predicate::Lt, x, 0), ofNegative,
@@ -72,6 +75,33 @@ Value power(KernelBuilder &b, Value x, Value y) {
   Value isOne = compare(b, Predicate::Eq, y, 0);
   isOne = b.make<arith::OrIOp>(isOne, compare(b, Predicate::Eq, x, 1));
   return b.make<arith::SelectOp>(isOne, b.constant(type, 1), result);
+}
+
+/// sin(x + halfTurns * pi) for fp32. The usual polynomials reduce the angle in
+/// fp32 too, and so lose a digit for each of its digits.
+Value sine(KernelBuilder &b, Value x, double halfTurns) {
+  using std::numbers::pi;
+  Type type = x.getType(), wide = b.getF64Type();
+  auto scale = [&](Value value, double factor) {
+    return b.make<arith::MulFOp>(value, b.constant(value.getType(), factor));
+  };
+  auto shift = [&](Value value, double term) {
+    return b.make<arith::AddFOp>(value, b.constant(value.getType(), term));
+  };
+  Value turns = shift(scale(b.make<arith::ExtFOp>(wide, x), 1 / pi), halfTurns);
+  Value whole = b.make<math::FloorOp>(shift(turns, 0.5));
+  Value angle = b.make<arith::TruncFOp>(
+      type, scale(b.make<arith::SubFOp>(turns, whole), pi));
+
+  // Taylor's series is exact to fp32 within a quarter turn.
+  Value square = b.make<arith::MulFOp>(angle, angle);
+  Value one = b.constant(type, 1), series = one;
+  for (int degree = 13; degree > 1; degree -= 2)
+    series = b.make<math::FmaOp>(scale(square, -1.0 / (degree * (degree - 1))),
+                                 series, one);
+  Value result = b.make<arith::MulFOp>(angle, series);
+  Value isEven = isWhole(b, scale(whole, 0.5));
+  return b.make<arith::SelectOp>(isEven, result, negate(b, result));
 }
 
 Value convert(KernelBuilder &b, Value x, Type type) {
@@ -120,8 +150,12 @@ Value xtc::buildElement(KernelBuilder &b, Operation *op, ValueRange operands) {
       .Case([&](Expm1Op) { return b.make<math::ExpM1Op>(x); })
       .Case([&](LogOp) { return b.make<math::LogOp>(x); })
       .Case([&](Log1pOp) { return b.make<math::Log1pOp>(x); })
-      .Case([&](SinOp) { return b.make<math::SinOp>(x); })
-      .Case([&](CosOp) { return b.make<math::CosOp>(x); })
+      .Case([&](SinOp) {
+        return type.isF32() ? sine(b, x, 0) : b.make<math::SinOp>(x);
+      })
+      .Case([&](CosOp) {
+        return type.isF32() ? sine(b, x, 0.5) : b.make<math::CosOp>(x);
+      })
       .Case([&](TanhOp) { return b.make<math::TanhOp>(x); })
       .Case([&](ErfOp) { return b.make<math::ErfOp>(x); })
       .Case([&](SigmoidOp) {

@@ -209,6 +209,14 @@ LossTerms emitClassLoss(Entry &b, Value logits, Value labels, int64_t axis) {
 FailureOr<LossTerms> emitCrossEntropy(Entry &b, Value logits,
                                       SampleAxis samples) {
   FailureOr<int64_t> axis = findClassAxis(b.model, logits, samples);
+  // PyTorch's cross_entropy would take axis 1 here.
+  if (succeeded(axis) && b.isTraining() && getRank(logits) == 3 &&
+      !b.model.solver.loss().cross_entropy().has_axis())
+    b.model.remark() << "the loss takes " << getShape(logits)[*axis]
+                     << " classes from the last axis of "
+                     << describeOutput(b.model)
+                     << "; loss { cross_entropy { axis: 1 } } takes them from "
+                        "the one before";
   if (failed(axis))
     return failure();
   Operation *last = findLastLayer(logits);

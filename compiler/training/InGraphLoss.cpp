@@ -29,6 +29,7 @@ public:
         Degree degree = visit(&op);
         for (Value result : op.getResults())
           degrees[result] = degree;
+        dependsOnBatching |= !passesSumsThrough(&op);
       }
   }
 
@@ -41,6 +42,8 @@ public:
   SmallVector<DivOp> bakedMeans;
   /// Whether the loss has a term that divides by the number of samples.
   bool hasPlainMean = false;
+  /// Whether two batches' losses fail to add up to that of both together.
+  bool dependsOnBatching = false;
 
 private:
   Degree visit(Operation *op) {
@@ -75,6 +78,34 @@ private:
     if (llvm::all_equal(operands) && (scalesWithOperands || operands[0] == 0))
       return operands[0];
     return std::nullopt;
+  }
+
+  /// Whether `op` treats a total over the batch as it would each part of it.
+  bool passesSumsThrough(Operation *op) const {
+    auto dependsOnData = [&](Value value) {
+      return samples.dependsOnData(value);
+    };
+    auto isTotal = [&](Value value) {
+      return dependsOnData(value) && samples.getAxes(value).empty();
+    };
+    if (!getDegree(op->getResult(0)))
+      return false;
+    if (llvm::none_of(op->getOperands(), isTotal))
+      return true;
+    // A penalty that is added to a sum counts once for each batch.
+    if (isa<AddOp, SubOp>(op))
+      return getDegree(op->getResult(0)) == 0 ||
+             llvm::all_of(op->getOperands(), dependsOnData);
+    if (auto division = dyn_cast<DivOp>(op))
+      return !dependsOnData(division.getRhs()) ||
+             (llvm::is_contained(countedMeans, division) &&
+              countedMeans.size() == 1);
+    if (isa<MulOp>(op))
+      return !llvm::all_of(op->getOperands(), dependsOnData);
+    auto reduce = dyn_cast<ReduceOp>(op);
+    return isa<NegOp, CastOp, ReshapeOp, TransposeOp, SliceOp>(op) ||
+           (reduce && (reduce.getKind() == Reduction::Sum ||
+                       reduce.getKind() == Reduction::Mean));
   }
 
   int countReducedSamples(Operation *op) const {
@@ -149,6 +180,12 @@ FailureOr<LossTerms> training::splitInGraphLoss(Entry &b, Value loss) {
   Degree degree = analysis.getDegree(loss);
   if (b.isTraining() && failed(settleReduction(b.model, degree)))
     return failure();
+
+  if (b.isTraining() && degree && analysis.dependsOnBatching)
+    b.model.remark()
+        << "the loss '" << b.model.lossOutput.getUserName()
+        << "' is not a plain sum or mean of the samples' terms, so it is taken "
+           "batch by batch: accumulation does not equal one large batch";
 
   auto toNumber = [&](Value scalar) {
     return b.cast(b.reshape(scalar, {}), b.model.floatType);

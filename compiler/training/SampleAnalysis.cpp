@@ -71,7 +71,11 @@ Place follow(OpOperand &operand, SampleAxis samples, int64_t batch) {
       .Case([&](ConvWeightGradOp) { return Place(); })
       .Case<WindowSumOp, WindowSpreadOp, WindowMaxOp, WindowPickOp,
             WindowPlaceOp>([&](auto) { return stayIf(axis < 2); })
-      .Default([&](Operation *) { return samples; });
+      .Case<SoftmaxOp, LogSoftmaxOp, RandomOp, WriteOp>(
+          [&](auto) { return samples; })
+      .Default([&](Operation *op) {
+        return stayIf(op->hasTrait<OpTrait::Elementwise>());
+      });
 }
 
 } // namespace

@@ -71,7 +71,7 @@ VariableOp graph::declareVariable(SymbolTable &symbols, Role role,
   // The entry points' symbols must stay free.
   bool reserved = llvm::is_contained(
       {entries::forward, entries::init, entries::prepare, entries::grad,
-       entries::apply, entries::eval, entries::predict, StringLiteral("")},
+       entries::apply, entries::eval, entries::predict, ""},
       name);
   std::string symbol = name.str();
   if (reserved || symbols.lookup(name))

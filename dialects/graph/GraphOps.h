@@ -3,6 +3,8 @@
 #ifndef XTC_DIALECTS_GRAPH_GRAPHOPS_H
 #define XTC_DIALECTS_GRAPH_GRAPHOPS_H
 
+#include "runtime/formats/Entries.h"
+
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/IR/BuiltinTypes.h"
 #include "mlir/IR/Dialect.h"
@@ -46,15 +48,9 @@ std::optional<int64_t> findReshapedAxis(ArrayRef<int64_t> from, int64_t axis,
 /// The source layer that `loc` names; empty if it names none.
 StringRef getLayerName(Location loc);
 
-/// The names of a module's functions.
 namespace entries {
-inline constexpr StringLiteral forward = "forward";
-inline constexpr StringLiteral init = "init";
-inline constexpr StringLiteral prepare = "prepare";
-inline constexpr StringLiteral grad = "grad";
-inline constexpr StringLiteral apply = "apply";
-inline constexpr StringLiteral eval = "eval";
-inline constexpr StringLiteral predict = "predict";
+/// The function that a frontend makes, and that the entry points replace.
+inline constexpr char forward[] = "forward";
 } // namespace entries
 
 } // namespace xtc

@@ -31,6 +31,10 @@ int64_t getStorageBytes(RankedTensorType type);
 Location describeOperation(Location layer, StringRef operation);
 StringRef getOperationName(Location loc);
 
+inline int64_t countOps(Region &region) {
+  return region.empty() ? 0 : region.front().getOperations().size();
+}
+
 /// The kernels of a function's body, in order.
 inline SmallVector<KernelOp> getKernels(Block &body) {
   return llvm::to_vector(body.getOps<KernelOp>());

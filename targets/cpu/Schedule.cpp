@@ -12,10 +12,6 @@ using llvm::divideCeil;
 
 namespace {
 
-int64_t countOps(Region &region) {
-  return region.empty() ? 0 : region.front().getOperations().size();
-}
-
 /// The size of equal parts of `total` that are no larger than `limit`.
 int64_t divideEvenly(int64_t total, int64_t limit) {
   return divideCeil(total, divideCeil(total, std::max<int64_t>(limit, 1)));

@@ -107,6 +107,19 @@ std::string xtc::summarize(const Artifact &artifact) {
       countElements(manifest, Tensor::BUFFER), toMegabytes(bytes));
 }
 
+std::string xtc::listData(const Artifact &artifact) {
+  std::vector<std::string> arrays;
+  for (const Tensor &tensor : artifact.manifest.tensors()) {
+    if (tensor.role() != Tensor::INPUT && tensor.role() != Tensor::LABEL)
+      continue;
+    std::string shape = "N";
+    for (int64_t extent : llvm::drop_begin(tensor.shape()))
+      shape += fmt::format(", {}", extent);
+    arrays.push_back(fmt::format("'{}' [{}]", tensor.name(), shape));
+  }
+  return llvm::join(arrays, ", ");
+}
+
 void xtc::printInspection(const Artifact &artifact) {
   fmt::print("{}\n\nSolver\n  {}\n", summarize(artifact),
              artifact.manifest.solver().ShortDebugString());

@@ -10,6 +10,9 @@ namespace xtc {
 /// One line: the targets, the batch and the sizes.
 std::string summarize(const Artifact &artifact);
 
+/// The arrays that a data set must have, and their shapes.
+std::string listData(const Artifact &artifact);
+
 /// The tensors, the solver, and each variant's kernels and memory.
 void printInspection(const Artifact &artifact);
 

@@ -40,7 +40,7 @@ CLI::App &addCommand(CLI::App &app, const char *name, const char *description,
       ->allow_extra_args(false);
   command
       .add_option("--batch", options.batch,
-                  "Samples per step: the file's, else 32")
+                  "Samples in one batch: the file's, else 32")
       ->transform(wholeNumber(1, batchLimit));
   command.add_option("--precision", options.precision, "fp32");
   return command;
@@ -58,11 +58,21 @@ void compile(const Options &options) {
           source);
   }
 
+  // It may be the model's external weights, which nothing could bring back.
+  std::error_code absent;
+  if (options.emit.empty() && output.extension() != ".xtc" &&
+      std::filesystem::file_size(output, absent) > 0 && !absent &&
+      !isArtifact(output))
+    throw Error(
+        "{}: exists and is not an artifact; remove it or name another with -o",
+        output.string());
+
   Job job(options);
   if (options.emit.empty()) {
     Artifact artifact = job.compile();
     writeArtifact(output, artifact);
-    fmt::print("{}\nwrote {}\n", summarize(artifact), output.string());
+    fmt::print("{}\nwrote {}, which trains on {}\n", summarize(artifact),
+               output.string(), listData(artifact));
   } else if (output.empty()) {
     fmt::print("{}", job.print(stages.at(options.emit)));
   } else {

@@ -261,7 +261,8 @@ bool print(const Findings &findings, StringRef target, llvm::raw_ostream &out) {
   }
   if (retried)
     out << "A check with a seed did not match on the earlier seeds, as happens "
-           "when a ReLU or a maximum lies within rounding of its kink.\n";
+           "when a ReLU or a maximum lies within rounding of its kink, or when "
+           "the terms of a sum nearly cancel.\n";
   return allMatch;
 }
 

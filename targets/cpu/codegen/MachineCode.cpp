@@ -30,6 +30,7 @@
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -177,11 +178,13 @@ FailureOr<Code> compileKernel(plan::KernelOp kernel, const Processor &processor,
 
 /// lld works only on files.
 FailureOr<std::string> link(ArrayRef<Code> objects, Location loc) {
-  SmallString<128> folder;
+  SmallString<128> prefix, folder;
+  llvm::sys::path::system_temp_directory(/*erasedOnReboot=*/true, prefix);
+  llvm::sys::path::append(prefix, "xtc");
   if (std::error_code error =
-          llvm::sys::fs::createUniqueDirectory("xtc", folder))
-    return emitError(loc, "cannot make a temporary folder: ")
-           << error.message();
+          llvm::sys::fs::createUniqueDirectory(prefix, folder))
+    return emitError(loc, "cannot link in the temporary folder ")
+           << llvm::sys::path::parent_path(prefix) << ": " << error.message();
   llvm::scope_exit cleanUp(
       [&] { (void)llvm::sys::fs::remove_directories(folder); });
 
@@ -192,11 +195,16 @@ FailureOr<std::string> link(ArrayRef<Code> objects, Location loc) {
   for (auto [number, object] : llvm::enumerate(objects)) {
     const std::string &path =
         arguments.emplace_back((folder + "/" + Twine(number) + ".o").str());
-    if (llvm::Error error = llvm::writeToOutput(path, [&](raw_ostream &stream) {
-          stream << object.bytes;
-          return llvm::Error::success();
-        }))
-      return emitError(loc, llvm::toString(std::move(error)));
+    std::error_code error;
+    llvm::raw_fd_ostream file(path, error);
+    if (!error) {
+      file << object.bytes;
+      file.close();
+      error = file.error();
+      file.clear_error();
+    }
+    if (error)
+      return emitError(loc, "cannot write ") << path << ": " << error.message();
   }
 
   std::string messages;

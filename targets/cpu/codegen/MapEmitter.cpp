@@ -146,7 +146,7 @@ private:
   /// whole.
   bool isShortFold() {
     return llvm::product_of(map.getReductions()) * schedule.getUnroll() *
-               int64_t(map.getInner().front().getOperations().size()) <=
+               countOps(map.getInner()) <=
            400;
   }
 
