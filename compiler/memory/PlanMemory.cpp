@@ -18,6 +18,10 @@ using plan::Arena;
 
 namespace {
 
+/// Vector loads may stray outside their tensor, by up to a tile's row. This
+/// many spare bytes at both ends keep them inside the arena.
+constexpr int64_t arenaMargin = 512;
+
 int64_t getBytes(Value tensor) {
   return kernel::getStorageBytes(getTensorType(tensor));
 }
@@ -31,10 +35,10 @@ public:
     placeVariables();
     for (auto function : llvm::to_vector(module.getOps<func::FuncOp>()))
       planEntry(function);
-    // A vector load may run past the end of its tensor, but not of its arena.
+
     for (auto [arena, bytes] : sizes)
       plan::ArenaOp::create(builder, module.getLoc(), arena,
-                            llvm::alignTo(bytes + XT_ALIGNMENT, XT_ALIGNMENT));
+                            llvm::alignTo(bytes + arenaMargin, XT_ALIGNMENT));
   }
 
 private:
@@ -104,9 +108,11 @@ private:
     }
     int64_t bytes = packBuffers(llvm::to_vector(
         llvm::make_pointer_range(llvm::make_second_range(lifetimes))));
-    sizes[Arena::Scratch] = std::max(sizes[Arena::Scratch], bytes);
+    sizes[Arena::Scratch] =
+        std::max(sizes[Arena::Scratch], arenaMargin + bytes);
     for (auto &[value, lifetime] : lifetimes)
-      addresses[value] = getAddress(Arena::Scratch, lifetime.offset);
+      addresses[value] =
+          getAddress(Arena::Scratch, arenaMargin + lifetime.offset);
     return addresses;
   }
 
@@ -156,8 +162,9 @@ private:
 
   ModuleOp module;
   OpBuilder builder;
-  std::map<Arena, int64_t> sizes{
-      {Arena::State, 0}, {Arena::Scratch, 0}, {Arena::Constant, 0}};
+  std::map<Arena, int64_t> sizes{{Arena::State, arenaMargin},
+                                 {Arena::Scratch, arenaMargin},
+                                 {Arena::Constant, arenaMargin}};
   /// The addresses of variables' symbols and of constants' values.
   DenseMap<Attribute, AddressAttr> homes;
   llvm::StringMap<plan::KernelOp> kernels;

@@ -110,6 +110,13 @@ def test_long_sums_keep_their_digits(tmp_path, axes):
     comparison.check_gradients()
 
 
+@pytest.mark.parametrize("reach", [1e-3, 1e3, 1e6])
+def test_sine_and_cosine_of_any_angle(tmp_path, reach):
+    model = Lambda(lambda self, x: self.fc(torch.cat([x.sin() / min(reach, 1), x.cos()], 1)), fc=nn.Linear(40, 3))
+    inputs = {"x": torch.randn(4, 20) * reach, "target": torch.zeros(4, 3)}
+    Comparison(tmp_path, WithLoss(model, F.mse_loss), inputs, batch=4).check_gradients()
+
+
 def test_any_number_of_threads(tmp_path):
     build, shape, batch = NETWORKS["cnn_primes"]
     comparison = classifier(tmp_path, build(), shape, batch)

@@ -182,15 +182,16 @@ Value BodyEmitter::getFill(LoadOp load) {
 
 Value BodyEmitter::loadVector(const Access &access, const Point &point) {
   return loadOrFill(access, point,
-                    e.getVectorType(access.getType().getElementType()));
+                    e.getVectorType(access.getType().getElementType()),
+                    isInside(access, point));
 }
 
 Value BodyEmitter::loadOrFill(const Access &access, const Point &point,
-                              Type type) {
+                              Type type, Value inside) {
   auto load = cast<LoadOp>(access.op);
   Value address = e.getAddress(access, point);
   // Choosing between two addresses leaves the vector pipes free.
-  if (Value inside = isInside(access, point)) {
+  if (inside) {
     Value &fill = fills[load.getFill().value_or(e.getZeroAttr(load.getType()))];
     if (!fill)
       fill = e.atEntry([&] {
@@ -209,16 +210,17 @@ Value BodyEmitter::emitLoad(LoadOp load, const Site &site) {
   if (Value loaded = site.loaded.lookup(load))
     return loaded;
   Access access(load);
+  auto loadScalar = [&](const Point &point) {
+    return loadOrFill(access, point, load.getType(), isInside(access, point));
+  };
   if (!varies(access))
-    return loadOrFill(access, site.point, load.getType());
+    return loadScalar(site.point);
 
   if (!access.isContiguous(*vectorLoop, e.lanes)) {
     Values elements;
     for (int64_t lane = 0; lane < e.lanes; ++lane)
-      elements.push_back(
-          lane < vectorExtent
-              ? loadOrFill(access, getLane(site, lane), load.getType())
-              : elements.back());
+      elements.push_back(lane < vectorExtent ? loadScalar(getLane(site, lane))
+                                             : elements.back());
     return vector::FromElementsOp::create(e, e.getVectorType(load.getType()),
                                           elements);
   }
@@ -226,13 +228,15 @@ Value BodyEmitter::emitLoad(LoadOp load, const Site &site) {
   Value lanesInside = isInside(access, site.point, /*perLane=*/true);
   if (!lanesInside)
     return loadVector(access, site.point);
-  Value mask =
-      e.both(isInside(access, site.point, /*perLane=*/false), lanesInside);
-  Value fill = getFill(load);
-  return fromMemory(LLVM::MaskedLoadOp::create(
-                        e, fill.getType(), e.getAddress(access, site.point),
-                        mask, fill, getElementBytes(load.getType())),
-                    load.getType());
+  // With one lane inside, the others are within the arena's margins. A masked
+  // load is slow on NEON, and on x86 LLVM may widen it past its mask.
+  Value isAnyInside =
+      vector::ReductionOp::create(e, vector::CombiningKind::OR, lanesInside);
+  Value loaded = loadOrFill(
+      access, site.point, e.getVectorType(load.getType()),
+      e.both(isInside(access, site.point, /*perLane=*/false), isAnyInside));
+  return arith::SelectOp::create(e, lanesInside, loaded,
+                                 fromMemory(getFill(load), load.getType()));
 }
 
 void BodyEmitter::emitStore(StoreOp store, Value value, const Site &site) {

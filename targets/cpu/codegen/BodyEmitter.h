@@ -54,7 +54,8 @@ private:
                  std::optional<bool> perLane = std::nullopt);
   Value getFill(kernel::LoadOp load);
   Value emitLoad(kernel::LoadOp load, const Site &site);
-  Value loadOrFill(const kernel::Access &access, const Point &point, Type type);
+  Value loadOrFill(const kernel::Access &access, const Point &point, Type type,
+                   Value inside);
   void emitStore(kernel::StoreOp store, Value value, const Site &site);
   void storeVector(const kernel::Access &access, Value value, const Site &site);
   Value toMemory(Value value);

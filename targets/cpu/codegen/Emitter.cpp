@@ -124,10 +124,6 @@ Value Emitter::isLess(Int lhs, Int rhs) {
 Value Emitter::both(Value lhs, Value rhs) {
   if (!lhs || !rhs)
     return lhs ? lhs : rhs;
-  if (lhs.getType() != rhs.getType()) {
-    lhs = spread(lhs);
-    rhs = spread(rhs);
-  }
   return createOrFold<arith::AndIOp>(lhs, rhs);
 }
 

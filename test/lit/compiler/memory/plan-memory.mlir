@@ -2,11 +2,11 @@
 // RUN:   --implicit-check-not=plan.place --implicit-check-not=plan.data --implicit-check-not=func.func
 
 // Variables lie by role, statistics right after the gradients. A carried one has no place.
-// CHECK:      plan.place @w at 0
-// CHECK-NEXT: plan.place @g at 512
-// CHECK-NEXT: plan.place @loss at 1024
-// CHECK-NEXT: plan.place @padded at 1280
-// CHECK-NEXT: plan.place @x at 2304
+// CHECK:      plan.place @w at 512
+// CHECK-NEXT: plan.place @g at 1024
+// CHECK-NEXT: plan.place @loss at 1536
+// CHECK-NEXT: plan.place @padded at 1792
+// CHECK-NEXT: plan.place @x at 2816
 graph.variable input @x : tensor<100xf32>
 graph.variable statistic @loss : tensor<f32>
 graph.variable optimizer @padded : tensor<2x3xf32, #kernel.layout<strides = [128, 1], axis = 1, width = 8, panel = 256>>
@@ -19,10 +19,10 @@ graph.variable parameter @w : tensor<100xf32>
 // CHECK:        math.exp
 // CHECK:      plan.kernel @[[ADD:.*]] {
 // CHECK:      plan.entry @chain {
-// CHECK-NEXT:   plan.launch @[[EXP]] [#plan.at<state 2304>, #plan.at<scratch 0>]
-// CHECK-NEXT:   plan.launch @[[EXP]] [#plan.at<scratch 0>, #plan.at<scratch 512>]
-// CHECK-NEXT:   plan.launch @[[EXP]] [#plan.at<scratch 512>, #plan.at<scratch 0>]
-// CHECK-NEXT:   plan.launch @[[ADD]] [#plan.at<scratch 0>, #plan.at<state 2304>, #plan.at<state 512>]
+// CHECK-NEXT:   plan.launch @[[EXP]] [#plan.at<state 2816>, #plan.at<scratch 512>]
+// CHECK-NEXT:   plan.launch @[[EXP]] [#plan.at<scratch 512>, #plan.at<scratch 1024>]
+// CHECK-NEXT:   plan.launch @[[EXP]] [#plan.at<scratch 1024>, #plan.at<scratch 512>]
+// CHECK-NEXT:   plan.launch @[[ADD]] [#plan.at<scratch 512>, #plan.at<state 2816>, #plan.at<state 1024>]
 func.func @chain() {
   %x = graph.read @x : tensor<100xf32>
   %0 = graph.exp %x : tensor<100xf32>
@@ -34,10 +34,10 @@ func.func @chain() {
 }
 
 // CHECK:      plan.entry @residual {
-// CHECK-NEXT:   plan.launch @[[EXP]] [#plan.at<state 2304>, #plan.at<scratch 0>]
-// CHECK-NEXT:   plan.launch @[[EXP]] [#plan.at<scratch 0>, #plan.at<scratch 512>]
+// CHECK-NEXT:   plan.launch @[[EXP]] [#plan.at<state 2816>, #plan.at<scratch 512>]
 // CHECK-NEXT:   plan.launch @[[EXP]] [#plan.at<scratch 512>, #plan.at<scratch 1024>]
-// CHECK-NEXT:   plan.launch @[[ADD]] [#plan.at<scratch 1024>, #plan.at<scratch 0>, #plan.at<state 512>]
+// CHECK-NEXT:   plan.launch @[[EXP]] [#plan.at<scratch 1024>, #plan.at<scratch 1536>]
+// CHECK-NEXT:   plan.launch @[[ADD]] [#plan.at<scratch 1536>, #plan.at<scratch 512>, #plan.at<state 1024>]
 func.func @residual() {
   %x = graph.read @x : tensor<100xf32>
   %0 = graph.exp %x : tensor<100xf32>
@@ -49,10 +49,10 @@ func.func @residual() {
 }
 
 // Equal constants are stored once, and unused ones not at all.
-// CHECK:      plan.data at 0 dense<[1, 2]>
+// CHECK:      plan.data at 512 dense<[1, 2]>
 // CHECK:      plan.kernel @[[MUL:.*]] {
 // CHECK:      plan.entry @constants {
-// CHECK-NEXT:   plan.launch @[[MUL]] [#plan.at<constant 0>, #plan.at<constant 0>, #plan.at<scratch 0>]
+// CHECK-NEXT:   plan.launch @[[MUL]] [#plan.at<constant 512>, #plan.at<constant 512>, #plan.at<scratch 512>]
 func.func @constants() {
   %0 = graph.constant dense<[3, 4]> : tensor<2xi32>
   %1 = graph.constant dense<[1, 2]> : tensor<2xi32>
@@ -62,6 +62,6 @@ func.func @constants() {
 }
 
 // Entries share the scratch, and each arena has room for a vector load past its last tensor.
-// CHECK:      plan.arena state 3072
-// CHECK-NEXT: plan.arena scratch 1792
-// CHECK-NEXT: plan.arena constant 512
+// CHECK:      plan.arena state 3840
+// CHECK-NEXT: plan.arena scratch 2560
+// CHECK-NEXT: plan.arena constant 1280
