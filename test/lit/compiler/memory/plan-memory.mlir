@@ -61,7 +61,7 @@ func.func @constants() {
   return
 }
 
-// Entries share the scratch, and each arena has room for a vector load past its last tensor.
+// Entries share the scratch, and each arena has a margin for vector loads at both ends.
 // CHECK:      plan.arena state 3840
 // CHECK-NEXT: plan.arena scratch 2560
 // CHECK-NEXT: plan.arena constant 1280
