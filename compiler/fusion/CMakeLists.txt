@@ -1,3 +1,3 @@
 xtc_passes(Fusion)
 xtc_library(xtcFusion Body.cpp FuseEpilogues.cpp InlineProducers.cpp
-            LINK xtcKernel)
+            MergeEqualKernels.cpp LINK xtcKernel)

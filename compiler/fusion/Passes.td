@@ -16,3 +16,11 @@ def FuseEpiloguesPass : Pass<"fuse-epilogues", "::mlir::func::FuncOp"> {
     epilogue. The kernel still stores whatever others use.
   }];
 }
+
+def MergeEqualKernelsPass
+    : Pass<"merge-equal-kernels", "::mlir::func::FuncOp"> {
+  let summary = "Compute each kernel, and each value inside one, only once";
+  let description = [{
+    `cse` does the same in quadratic time, since kernels have no operands.
+  }];
+}

@@ -1,5 +1,6 @@
 #include "compiler/memory/Passes.h"
 #include "dialects/graph/GraphBuilder.h"
+#include "dialects/kernel/Equivalence.h"
 
 namespace xtc {
 
@@ -10,11 +11,6 @@ using graph::Role;
 using kernel::KernelOp;
 
 namespace {
-
-bool areEqual(Operation *lhs, Operation *rhs) {
-  return OperationEquivalence::isEquivalentTo(
-      lhs, rhs, OperationEquivalence::IgnoreLocations);
-}
 
 class Hoister {
 public:
@@ -80,18 +76,13 @@ private:
 
   /// Takes ownership of `op`, and returns its equal in `prepare`, if any.
   Operation *findOrAdd(Operation *op, bool mayAdd) {
-    auto kernel = dyn_cast<KernelOp>(op);
-    const void *key = kernel ? kernel.getInputs().front().getAsOpaquePointer()
-                             : op->getAttrDictionary().getAsOpaquePointer();
-    SmallVector<Operation *> &candidates = prepared[key];
-    auto *equal = llvm::find_if(
-        candidates, [&](Operation *other) { return areEqual(op, other); });
-    if (equal != candidates.end() || !mayAdd) {
+    Operation *equal = prepared.contains(op) ? *prepared.find(op) : nullptr;
+    if (equal || !mayAdd) {
       op->erase();
-      return equal != candidates.end() ? *equal : nullptr;
+      return equal;
     }
-    OpBuilder::atBlockTerminator(&prepare).insert(op);
-    return candidates.emplace_back(op);
+    prepared.insert(op);
+    return OpBuilder::atBlockTerminator(&prepare).insert(op);
   }
 
   /// The variable in which `prepare` leaves `value`.
@@ -110,8 +101,7 @@ private:
 
   SymbolTable symbols;
   Block &prepare;
-  /// The ops of `prepare`, by something that equal ops share.
-  DenseMap<const void *, SmallVector<Operation *>> prepared;
+  DenseSet<Operation *, kernel::EquivalentOps> prepared;
   DenseMap<Value, graph::VariableOp> variables;
 };
 

@@ -7,8 +7,6 @@
 #include "targets/cpu/Passes.h"
 #include "targets/cpu/codegen/MachineCode.h"
 
-#include "mlir/Transforms/Passes.h"
-
 using namespace xtc;
 using namespace xtc::cpu;
 
@@ -25,11 +23,11 @@ public:
     OpPassManager &fusing = passes.nest<func::FuncOp>();
     fusing.addPass(createWinogradPass({name}));
     fusing.addPass(createGraphToKernelPass());
-    fusing.addPass(createCSEPass());
+    fusing.addPass(createMergeEqualKernelsPass());
     fusing.addPass(createInlineProducersPass());
     fusing.addPass(createFuseEpiloguesPass());
     fusing.addPass(createPrepareContractionsPass({name}));
-    fusing.addPass(createCSEPass());
+    fusing.addPass(createMergeEqualKernelsPass());
     fusing.addPass(createLegalizeWritesPass());
     passes.addPass(createAssignLayoutsPass({name}));
     passes.addPass(createHoistWeightWorkPass());

@@ -11,7 +11,7 @@ def WinogradPass : CpuPass<"cpu-winograd", "::mlir::func::FuncOp"> {
   let description = [{
     A 3x3 or 5x5 convolution of stride 1 becomes transforms of 4x4 tiles around
     one batched contraction. Its gradients are the transposes of those steps, so
-    `cse` lets the three directions share their transforms.
+    the three directions have equal transforms to share.
   }];
 }
 
