@@ -21,10 +21,10 @@ def digest(path: Path) -> bytes:
 
 
 def included_files(build: Path) -> dict[str, list[Path]]:
-    """By source file, from Ninja's log, where each object lists its source first."""
+    """By source file, from Ninja's log. A precompiled header's files come before the source."""
     log = subprocess.run(["ninja", "-C", build, "-t", "deps"], capture_output=True, text=True, check=True).stdout
     lists = ([build / line.strip() for line in entry.splitlines()[1:]] for entry in log.split("\n\n"))
-    return {str(paths[0]): paths for paths in lists if paths}
+    return {str(path): paths for paths in lists for path in paths if path.suffix == ".cpp"}
 
 
 def check(build: Path, settings: bytes, includes: list[Path], entry: dict[str, str]) -> bool:

@@ -186,7 +186,7 @@ FailureOr<std::string> link(ArrayRef<Code> objects, Location loc) {
     return emitError(loc, "cannot link in the temporary folder ")
            << llvm::sys::path::parent_path(prefix) << ": " << error.message();
   llvm::scope_exit cleanUp(
-      [&] { (void)llvm::sys::fs::remove_directories(folder); });
+      [&] { std::ignore = llvm::sys::fs::remove_directories(folder); });
 
   std::string output = (folder + "/kernels.so").str();
   std::vector<std::string> arguments{"ld.lld", "-shared",     "--no-undefined",
