@@ -148,6 +148,7 @@ public:
         llvm::product_of(contraction.getReductions()))
       run = divideEvenly(strips, processor.l2Bytes /
                                      (tile.height * columns * elementBytes));
+    // Packing costs about as much as one strip's strided reads.
     bool packs = countPanels(factors.vectors.getType()) == 1 &&
                  factors.vectors.getStride(reductions.back()) > tileWidth &&
                  strips >= 3;

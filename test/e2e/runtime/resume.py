@@ -83,7 +83,7 @@ with subprocess.Popen(["nohup", "xtrun", *flags], stdin=subprocess.DEVNULL, stdo
 # A second Ctrl-C does not wait for the step.
 Path("endless.txt").write_text("accumulation: 1000000")
 compile_model("-batch=2000", output="slow.xtc")
-with subprocess.Popen(["xtrun", "slow.xtc", *flags[1:], "-solver=endless.txt"], stdout=subprocess.PIPE) as run:
+with subprocess.Popen(["xtrun", "slow.xtc", "-data=d.npz", "-solver=endless.txt"], stdout=subprocess.PIPE) as run:
     assert any(line.startswith(b"training to") for line in run.stdout)
     while run.returncode is None:
         run.send_signal(signal.SIGINT)
