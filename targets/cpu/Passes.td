@@ -9,9 +9,9 @@ class CpuPass<string name, string anchor> : Pass<name, anchor> {
 def WinogradPass : CpuPass<"cpu-winograd", "::mlir::func::FuncOp"> {
   let summary = "Lower convolutions by Winograd's algorithm where it is faster";
   let description = [{
-    A 3x3 or 5x5 convolution of stride 1 becomes transforms of 4x4 tiles around
+    A 3x3 or 5x5 convolution of stride 1 becomes transforms of small tiles around
     one batched contraction. Its gradients are the transposes of those steps, so
-    the three directions have equal transforms to share.
+    directions with the same tile share their transforms.
   }];
 }
 

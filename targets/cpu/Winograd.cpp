@@ -18,6 +18,13 @@ namespace {
 /// Enough rows to pay for reading the transformed weights.
 constexpr int64_t leastBlockTiles = 60;
 
+/// F(4, 5) has several times the error of a direct sum. In the forward pass
+/// that would flip as many more ReLUs and maxima, and each flip moves the
+/// gradients far more than rounding does.
+int64_t chooseTileSide(Operation *op, int64_t taps) {
+  return taps == 5 && isa<graph::ConvOp>(op) ? 2 : 4;
+}
+
 /// A convolution in any direction. Its three tensors each have a transformed
 /// form, a matrix for each point: [tile, in], [in, out] and [tile, out]. Tiles
 /// come in blocks of samples, so that a thread can keep to its own samples.
@@ -28,11 +35,12 @@ public:
       : op(op), window(window),
         types{getTensorType(input), getTensorType(weights),
               getTensorType(output)},
-        taps(window.getSize()[0]), side(taps + winogradTile - 1) {
+        taps(window.getSize()[0]), tileSide(chooseTileSide(op, taps)),
+        side(taps + tileSide - 1) {
     ArrayRef<int64_t> shape = getShape(output);
     tileGrid.push_back(shape[0]);
     for (int64_t extent : shape.drop_front(2))
-      tileGrid.push_back(llvm::divideCeil(extent, winogradTile));
+      tileGrid.push_back(llvm::divideCeil(extent, tileSide));
     int64_t tilesOfSample = llvm::product_of(tileGrid) / shape[0];
     int64_t samples = 1;
     while (samples < shape[0] && (shape[0] % samples != 0 ||
@@ -133,8 +141,8 @@ private:
     AffineExpr tile = (at[0] * tileGrid[1] + at[1]) * tileGrid[2] + at[2];
     at[0] = block * samples + at[0];
     int64_t padded = operand == Operand::Input;
-    AffineExpr top = at[1] * winogradTile - padded * window.getLow()[0];
-    AffineExpr left = at[2] * winogradTile - padded * window.getLow()[1];
+    AffineExpr top = at[1] * tileSide - padded * window.getLow()[0];
+    AffineExpr left = at[2] * tileSide - padded * window.getLow()[1];
     return {[=](int64_t row, int64_t column) {
               return Indices{at[0], at[3], top + row, left + column};
             },
@@ -152,7 +160,7 @@ private:
     KernelBuilder b(op, describe(("transform_" + getName(operand)).str()));
     Square square = addSquareLoops(b, operand);
     int64_t result = b.addResult(getTransformedType(operand));
-    WinogradTransform(operand, taps)
+    WinogradTransform(operand, tileSide, taps)
         .toPoints(
             b,
             [&](int64_t row, int64_t column) {
@@ -202,7 +210,7 @@ private:
       };
     }
     int64_t result = b.addResult(type);
-    WinogradTransform(operand, taps)
+    WinogradTransform(operand, tileSide, taps)
         .fromPoints(
             b,
             [&](int64_t row, int64_t column) {
@@ -218,7 +226,7 @@ private:
     KernelBuilder b(op, describe("overlap"));
     RankedTensorType type = getType(Operand::Input);
     auto tiling = graph::WindowAttr::get(b.getContext(), {side, side},
-                                         {winogradTile, winogradTile}, {1, 1},
+                                         {tileSide, tileSide}, {1, 1},
                                          window.getLow(), window.getHigh());
     AffineExpr sample = b.addLoop(tileGrid[0]);
     WindowIndices at =
@@ -234,7 +242,9 @@ private:
   Operation *op;
   graph::WindowAttr window;
   std::array<RankedTensorType, 3> types;
-  int64_t taps, side, in, out;
+  /// The sides of the weights, of a tile of outputs and of a square of inputs.
+  int64_t taps, tileSide, side;
+  int64_t in, out;
   /// The blocks, and the tiles in one.
   int64_t blocks, tiles;
   /// Samples, and the rows and columns of tiles in one.

@@ -9,8 +9,8 @@ namespace {
 constexpr size_t firstPair = 2;
 
 /// The finite points. These have a third or less of the usual points' error.
-SmallVector<double> getPoints(int64_t taps) {
-  if (taps == 3)
+SmallVector<double> getPoints(int64_t side) {
+  if (side == 6)
     return {0, 0.625, -0.625, 1.5, -1.5};
   return {0, 1, -1, 2, -2, 0.5, -0.5};
 }
@@ -77,9 +77,10 @@ void alongBothSides(
 
 } // namespace
 
-WinogradTransform::WinogradTransform(Operand operand, int64_t taps) {
-  SmallVector<double> points = getPoints(taps);
-  int64_t length = operand == Operand::Weights ? taps : winogradTile;
+WinogradTransform::WinogradTransform(Operand operand, int64_t outputs,
+                                     int64_t taps) {
+  SmallVector<double> points = getPoints(outputs + taps - 1);
+  int64_t length = operand == Operand::Weights ? taps : outputs;
   for (double point : points) {
     if (operand == Operand::Input) {
       rows.push_back(expandRoots(points, point));

@@ -7,9 +7,6 @@
 
 namespace xtc::cpu {
 
-/// The outputs along each side of a tile.
-constexpr int64_t winogradTile = 4;
-
 /// A matrix that takes a row of values to one value for each interpolation
 /// point. With I, W and O those of the input, weights and output, a correlation
 /// is O^T ((W w) * (I x)).
@@ -18,7 +15,8 @@ public:
   enum class Operand { Input, Weights, Output };
 
   static bool supports(int64_t taps) { return taps == 3 || taps == 5; }
-  WinogradTransform(Operand operand, int64_t taps);
+  /// `outputs` and `taps`, along one side, must add up to 7 or 9.
+  WinogradTransform(Operand operand, int64_t outputs, int64_t taps);
 
   int64_t countPoints() const { return rows.size(); }
   int64_t countValues() const { return rows.front().size(); }

@@ -32,8 +32,9 @@ func.func @three_directions(%x: tensor<32x64x16x16xf32>, %w: tensor<64x64x3x3xf3
   return %1, %2 : tensor<32x64x16x16xf32>, tensor<64x64x3x3xf32>
 }
 
+// The forward pass takes the more accurate tile, with 36 points.
 // CHECK-LABEL: func @five_taps(
-// CHECK:      } : tensor<64x64x64xf32>
+// CHECK:      } : tensor<36x64x64xf32>
 // CHECK-NEXT: kernel.contract
 // CHECK-NOT:  graph.conv
 func.func @five_taps(%x: tensor<32x64x15x15xf32>, %w: tensor<64x64x5x5xf32>) -> tensor<32x64x15x15xf32> {
