@@ -1,5 +1,6 @@
 #include "compiler/pipeline/Manifest.h"
 
+#include "dialects/graph/Backward.h"
 #include "dialects/kernel/Access.h"
 #include "dialects/plan/PlanOps.h"
 #include "runtime/formats/Error.h"
@@ -177,6 +178,7 @@ private:
     out.set_kernel(kernelNumbers[kernel]);
     out.set_layer(getLayerName(launch.getLoc()).str());
     out.set_operation(kernel::getOperationName(launch.getLoc()).str());
+    out.set_backward(isBackward(launch.getLoc()));
     out.set_flops(repeats * countFlops(kernel.getNest()));
     for (auto [buffer, at] :
          llvm::zip(kernel.getBuffers(),

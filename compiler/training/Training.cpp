@@ -2,6 +2,7 @@
 
 #include "compiler/simplify/Passes.h"
 #include "compiler/training/Losses.h"
+#include "dialects/graph/Backward.h"
 
 #include "llvm/ADT/SetOperations.h"
 
@@ -55,12 +56,16 @@ LogicalResult emitGrad(Model &model) {
 
   SmallVector<Value> reads = b.getParameterReads();
   DenseSet<VariableOp> trained;
+  Block::iterator lastForward = std::prev(b.getInsertionPoint());
   differentiate(b, loss->seed, reads, [&](size_t index, Value gradient) {
     VariableOp parameter =
         model.getVariable(reads[index].getDefiningOp<ReadOp>());
     trained.insert(parameter);
     accumulate(declareGradient(model.symbols, parameter), gradient);
   });
+  for (Operation &op :
+       llvm::make_range(std::next(lastForward), b.getInsertionPoint()))
+    op.setLoc(markBackward(op.getLoc()));
   expandRandom(b);
   return freezeUntrained(model, trained);
 }

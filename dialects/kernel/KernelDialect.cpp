@@ -1,5 +1,6 @@
 // The kernel dialect's registration, layouts, syntax and generated code.
 
+#include "dialects/graph/Backward.h"
 #include "dialects/kernel/Access.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -120,6 +121,8 @@ int64_t kernel::getStorageBytes(RankedTensorType type) {
 Location kernel::describeOperation(Location layer, StringRef operation) {
   MLIRContext *context = layer.getContext();
   Location name = NameLoc::get(StringAttr::get(context, getLayerName(layer)));
+  if (isBackward(layer))
+    name = markBackward(name);
   return FusedLoc::get(context, name, StringAttr::get(context, operation));
 }
 

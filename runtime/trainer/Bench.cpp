@@ -13,10 +13,13 @@ namespace {
 
 using proto::Tensor;
 
-constexpr size_t leastSteps = 3;
+/// Slow steps may overrun the time by a factor, so that a median has some to
+/// choose from.
+constexpr int64_t wantedRuns = 3;
+constexpr double patience = 4;
 /// A model of next to no work would otherwise fill memory with timings.
-constexpr size_t mostSteps = 100'000;
-constexpr double warmUpShare = 0.1;
+constexpr int64_t mostRuns = 100'000;
+constexpr double warmUpShare = 0.1, evaluationShare = 0.1;
 
 /// Floats from 0 to 1 suit any loss, and any function of an input.
 Array randomBatch(const Tensor &tensor, std::mt19937 &random) {
@@ -42,62 +45,80 @@ Dataset randomData(const proto::Manifest &manifest) {
   return {std::move(arrays), manifest, Purpose::Training};
 }
 
-std::vector<KernelCost> kernelCosts(const Program &program, int64_t steps,
-                                    int accumulation) {
-  std::vector<KernelCost> costs;
-  for (std::string_view entry :
-       {entries::grad, entries::apply, entries::prepare})
-    for (const LaunchTime &time : program.profile(entry)) {
-      const proto::Launch &launch = *time.launch;
-      double calls = entry == entries::grad ? accumulation : 1;
-      costs.push_back({time.entry, launch.layer(), launch.operation(),
-                       program.variant().kernel_symbols(launch.kernel()),
-                       time.seconds / steps, launch.flops() * calls,
-                       launch.bytes() * calls});
-    }
-  return costs;
+/// Gives the median of the times that `run` takes while `goOn(runs so far)`.
+template <typename Run, typename GoOn>
+Timing measure(int64_t samples, Run run, GoOn goOn) {
+  std::vector<double> times;
+  do {
+    Stopwatch clock;
+    run();
+    times.push_back(clock.seconds());
+  } while (goOn(static_cast<int64_t>(times.size())));
+  auto median = times.begin() + times.size() / 2;
+  std::nth_element(times.begin(), median, times.end());
+  return {static_cast<int64_t>(times.size()), samples, {*median}};
+}
+
+void addLaunches(const Program &program, std::string_view entry, int64_t calls,
+                 Timing &timing, std::vector<KernelCost> &kernels) {
+  for (KernelCost &kernel :
+       kernelCosts(program, entry, calls, calls * timing.runs)) {
+    timing.cost += {0, kernel.cost.flops, kernel.cost.bytes};
+    kernels.push_back(std::move(kernel));
+  }
 }
 
 } // namespace
 
-BenchResult bench(Program &program, double seconds, bool profile) {
+BenchResult bench(Program &program, const BenchOptions &options) {
   // The kernels do the same work at a rate of 0, and cannot diverge.
-  proto::Solver solver = program.manifest().solver();
+  const proto::Manifest &manifest = program.manifest();
+  proto::Solver solver = manifest.solver();
   solver.clear_learning_rate();
   solver.mutable_learning_rate()->set_base(0);
 
-  Dataset data = randomData(program.manifest());
+  Dataset data = randomData(manifest);
   Feeder feeder(program, data, {data.size()});
   CallPosition call{0, 0, stepLimit};
   bool finite = true;
-  auto timeStep = [&] {
-    Stopwatch clock;
+  auto step = [&] {
     ++call.step;
     finite &= runStep(program, feeder, solver, call, 0).isFinite();
-    return clock.seconds();
+  };
+  auto evaluate = [&] {
+    call.validSamples = manifest.batch();
+    feeder.feed(0);
+    program.setScalars(solver, call);
+    program.run(entries::eval);
   };
 
   Stopwatch clock;
   do
-    timeStep();
-  while (clock.seconds() < warmUpShare * seconds);
-  if (profile)
+    step();
+  while (clock.seconds() < warmUpShare * options.seconds);
+  if (options.profile)
     program.startProfile();
-  std::vector<double> times;
-  while (times.size() < leastSteps ||
-         (clock.seconds() < seconds && times.size() < mostSteps))
-    times.push_back(timeStep());
+  BenchResult result;
+  result.step = measure(samplesPerStep(manifest, solver), step, [&](auto runs) {
+    if (options.steps)
+      return runs < *options.steps;
+    double allowed = options.seconds * (runs < wantedRuns ? patience : 1);
+    return runs < mostRuns && clock.seconds() < allowed;
+  });
   if (!finite)
     log("random data gives this model a loss or a gradient that is not finite, "
         "so the steps changed no weights");
 
-  auto median = times.begin() + times.size() / 2;
-  std::nth_element(times.begin(), median, times.end());
-  BenchResult result{static_cast<int64_t>(times.size()),
-                     samplesPerStep(program.manifest(), solver), *median, 0,
-                     kernelCosts(program, times.size(), solver.accumulation())};
-  for (const KernelCost &kernel : result.kernels)
-    result.flops += kernel.flops;
+  double evaluationEnd = clock.seconds() * (1 + evaluationShare);
+  result.evaluation = measure(manifest.batch(), evaluate, [&](auto runs) {
+    return runs < mostRuns && clock.seconds() < evaluationEnd;
+  });
+
+  addLaunches(program, entries::grad, solver.accumulation(), result.step,
+              result.kernels);
+  for (const char *entry : {entries::apply, entries::prepare})
+    addLaunches(program, entry, 1, result.step, result.kernels);
+  addLaunches(program, entries::eval, 1, result.evaluation, result.kernels);
   return result;
 }
 

@@ -1,30 +1,36 @@
-// Times whole training steps on random data.
+// Times whole training steps, and evaluation, on random data.
 
 #ifndef XTC_RUNTIME_TRAINER_BENCH_H
 #define XTC_RUNTIME_TRAINER_BENCH_H
 
-#include "runtime/executor/Program.h"
+#include "runtime/trainer/Profile.h"
 
 namespace xtc {
 
-/// One launch's part in an average step.
-struct KernelCost {
-  std::string entry, layer, operation, symbol;
-  double seconds, flops, bytes;
+struct BenchOptions {
+  /// About how long to train, warm-up included.
+  double seconds = 3;
+  /// Times exactly this many steps instead.
+  std::optional<int64_t> steps;
+  bool profile = false;
+};
+
+struct Timing {
+  int64_t runs, samplesPerRun;
+  /// The median, and what one run's kernels do.
+  Cost cost;
+
+  double samplesPerSecond() const { return samplesPerRun / cost.seconds; }
 };
 
 struct BenchResult {
-  int64_t steps, samplesPerStep;
-  /// The median.
-  double stepSeconds;
-  /// The arithmetic that one step's kernels do.
-  double flops;
-  /// In the order in which they run. Their times are 0 without a profile.
+  Timing step, evaluation;
+  /// A step's launches and then an evaluation's, in the order in which they
+  /// run. Their times are means, and are 0 without a profile.
   std::vector<KernelCost> kernels;
 };
 
-/// Takes about `seconds`, or a few steps if they are slower than that.
-BenchResult bench(Program &program, double seconds, bool profile);
+BenchResult bench(Program &program, const BenchOptions &options);
 
 } // namespace xtc
 

@@ -1,6 +1,6 @@
 find_package(nlohmann_json REQUIRED)
 
-add_executable(xtrun Commands.cpp Main.cpp)
+add_executable(xtrun BenchCommand.cpp Commands.cpp Main.cpp)
 target_link_libraries(xtrun PRIVATE xtcCommandLine xtcTrainer
                       nlohmann_json::nlohmann_json)
 

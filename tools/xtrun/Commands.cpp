@@ -4,7 +4,6 @@
 #include "runtime/devices/Processor.h"
 #include "runtime/devices/Topology.h"
 #include "runtime/formats/Files.h"
-#include "runtime/trainer/Bench.h"
 #include "runtime/trainer/Inference.h"
 #include "runtime/trainer/Log.h"
 #include "runtime/trainer/Model.h"
@@ -16,18 +15,9 @@
 #include <filesystem>
 
 namespace fs = std::filesystem;
-using Json = nlohmann::ordered_json;
 
 namespace xtc {
 namespace {
-
-constexpr double defaultBenchSeconds = 3;
-
-/// Unlike a log line, a result that cannot be written is an error.
-void printJson(const Json &object) {
-  fmt::print("{}\n",
-             object.dump(-1, ' ', false, Json::error_handler_t::replace));
-}
 
 Program &startInference(Model &model, const Dataset &data, const Flags &flags) {
   if (flags.weights.empty())
@@ -52,43 +42,12 @@ void checkOutputPath(const Flags &flags) {
     throw systemError(flags.output, "write");
 }
 
-double billionsPerSecond(double amount, double seconds) {
-  return seconds > 0 ? amount / seconds / 1e9 : 0;
-}
-
-void logProfile(const BenchResult &result) {
-  log("{:>9} {:>6} {:>8} {:>7}  {:<7}  {}", "ms", "share", "GFLOP/s", "GB/s",
-      "entry", "layer: operation");
-  double total = 0;
-  for (const KernelCost &kernel : result.kernels) {
-    log("{:9.4f} {:5.1f}% {:8.1f} {:7.1f}  {:<7}  {}: {}", kernel.seconds * 1e3,
-        100 * kernel.seconds / result.stepSeconds,
-        billionsPerSecond(kernel.flops, kernel.seconds),
-        billionsPerSecond(kernel.bytes, kernel.seconds), kernel.entry,
-        kernel.layer, kernel.operation);
-    total += kernel.seconds;
-  }
-  log("{:9.4f} {:5.1f}%  in {} launches", total * 1e3,
-      100 * total / result.stepSeconds, result.kernels.size());
-}
-
-Json profileJson(const BenchResult &result) {
-  Json list = Json::array();
-  for (const KernelCost &kernel : result.kernels)
-    list.push_back(
-        {{"entry", kernel.entry},
-         {"layer", kernel.layer},
-         {"operation", kernel.operation},
-         {"symbol", kernel.symbol},
-         {"ms", kernel.seconds * 1e3},
-         {"flops", kernel.flops},
-         {"bytes", kernel.bytes},
-         {"gflops", billionsPerSecond(kernel.flops, kernel.seconds)},
-         {"gb_per_s", billionsPerSecond(kernel.bytes, kernel.seconds)}});
-  return list;
-}
-
 } // namespace
+
+void printJson(const Json &object) {
+  fmt::print("{}\n",
+             object.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
 
 void evalCommand(const Flags &flags) {
   Model model(flags.artifact);
@@ -118,35 +77,6 @@ void predictCommand(const Flags &flags) {
                       tensor.has_sample_axis() ? "" : " (one for each batch)"));
   writeNpz(flags.output, std::move(outputs));
   log("wrote {}: {}", flags.output, formatNames(arrays));
-}
-
-void benchCommand(const Flags &flags) {
-  Model model(flags.artifact);
-  Program &program = model.start(flags.threads, 0);
-  BenchResult result = bench(
-      program, flags.timeLimit.value_or(defaultBenchSeconds), flags.profile);
-  double milliseconds = result.stepSeconds * 1e3;
-  double samplesPerSecond = result.samplesPerStep / result.stepSeconds;
-  double gflops = billionsPerSecond(result.flops, result.stepSeconds);
-  double megabytes = peakResidentBytes() / 0x1p20;
-
-  if (flags.profile)
-    logProfile(result);
-  log("step {:.4g} ms (median of {})  {:.0f} samples/s  {:.1f} GFLOP/s  peak "
-      "memory {:.1f} MiB",
-      milliseconds, result.steps, samplesPerSecond, gflops, megabytes);
-  if (!flags.json)
-    return;
-  Json object = {{"step_ms", milliseconds},
-                 {"samples_per_s", samplesPerSecond},
-                 {"peak_mb", megabytes},
-                 {"gflops", gflops},
-                 {"steps", result.steps},
-                 {"threads", program.team().size()},
-                 {"target", program.variant().target()}};
-  if (flags.profile)
-    object["kernels"] = profileJson(result);
-  printJson(object);
 }
 
 void devicesCommand() {

@@ -5,13 +5,21 @@
 
 #include "runtime/trainer/Train.h"
 
+#include <nlohmann/json_fwd.hpp>
+
 namespace xtc {
 
 struct Flags : RunOptions {
   std::string output;
   bool json = false;
   bool profile = false;
+  bool kernels = false;
 };
+
+using Json = nlohmann::ordered_json;
+
+/// Unlike a log line, a result that cannot be written is an error.
+void printJson(const Json &object);
 
 void evalCommand(const Flags &flags);
 void predictCommand(const Flags &flags);

@@ -92,33 +92,35 @@ void addJson(CLI::App &command, Flags &flags) {
   command.add_flag("--json", flags.json, "End with a line of JSON");
 }
 
+CLI::Option *addCount(CLI::App &command, const char *name,
+                      std::optional<int64_t> &count, int64_t least,
+                      const char *description) {
+  return command
+      .add_option_function<int64_t>(
+          name, [&count](int64_t value) { count = value; }, description)
+      ->transform(wholeNumber(least, stepLimit));
+}
+
 void addTrain(CLI::App &app, Flags &flags) {
   CLI::App &command = addCommand(
       app, "train", "Train, or resume training (the default command)", flags);
-  auto addCount = [&](const char *name, std::optional<int64_t> &count,
-                      int64_t least, const char *description) {
-    return command
-        .add_option_function<int64_t>(
-            name, [&count](int64_t value) { count = value; }, description)
-        ->transform(wholeNumber(least, stepLimit));
-  };
   addDataAndWeights(command, flags);
   command.add_option("--val", flags.val,
                      "Data to evaluate after each epoch and at the end");
   command.add_option("--out", flags.out,
                      "The run's folder. Default: ARTIFACT with .run for .xtc");
   CLI::Option *steps =
-      addCount("--steps", flags.steps, 0, "The total number of steps");
-  addCount("--epochs", flags.epochs, 1, "The total number of epochs")
+      addCount(command, "--steps", flags.steps, 0, "The total number of steps");
+  addCount(command, "--epochs", flags.epochs, 1, "The total number of epochs")
       ->excludes(steps);
   command.add_option("--solver", flags.solver,
                      "A solver whose run-time values beat the artifact's");
   command.add_option("--seed", flags.seed, "Default: 0")
       ->transform(wholeNumber(0, UINT64_MAX));
   command.add_option("--shuffle", flags.shuffle, "Default: true");
-  addCount("--log-every", flags.logEvery, 0,
+  addCount(command, "--log-every", flags.logEvery, 0,
            "Steps between lines. Default: 100, or a bar on a terminal");
-  addCount("--checkpoint-every", flags.checkpointEvery, 1,
+  addCount(command, "--checkpoint-every", flags.checkpointEvery, 1,
            "Steps between checkpoints. Default: five minutes' worth");
   addTimeLimit(command, "Stop with a checkpoint after this time", flags);
   command.callback([&flags] {
@@ -147,11 +149,14 @@ void addPredict(CLI::App &app, Flags &flags) {
 }
 
 void addBench(CLI::App &app, Flags &flags) {
-  CLI::App &command =
-      addCommand(app, "bench", "Time training steps on random data", flags);
-  command.add_flag("--profile", flags.profile, "Time each kernel too");
+  CLI::App &command = addCommand(
+      app, "bench", "Time training and evaluation on random data", flags);
+  command.add_flag("--profile", flags.profile, "Time each layer too");
+  command.add_flag("--kernels", flags.kernels, "Time each kernel too");
   addJson(command, flags);
   addTimeLimit(command, "How long to measure. Default: 3s", flags);
+  addCount(command, "--steps", flags.steps, 1, "Time this many steps instead")
+      ->excludes("--time-limit");
   command.callback([&flags] { benchCommand(flags); });
 }
 

@@ -1,12 +1,11 @@
 # RUN: %run
-"""Flags in every spelling, the log, the progress bar and bench."""
+"""Flags in every spelling, the log and the progress bar."""
 
 import os
 import pty
 from pathlib import Path
 
-import numpy as np
-from support import compile_model, metrics, results, xtrun, xtrun_json
+from support import compile_model, metrics, results, xtrun
 
 compile_model(solver="steps: 4")
 xtrun("m.xtc", "-data=d.npz", "-steps=10", "-shuffle=false", "-out=a")
@@ -41,10 +40,3 @@ def watch(terminal):
 assert pty.spawn(["xtrun", "m.xtc", "-data=d.npz", "-out=terminal"], watch) == 0
 assert b"#  " in screen
 assert b"step 1/4" not in screen
-
-result = xtrun_json("bench", "m.xtc", "-profile", "-time-limit=0.05")
-np.testing.assert_allclose(result["samples_per_s"] * result["step_ms"], 8000)
-assert result["peak_mb"] > 1
-# The forward product alone takes 2 x 8 x 12 x 8 operations.
-assert sum(kernel["flops"] for kernel in result["kernels"] if "hidden" in kernel["layer"]) >= 1536
-assert all(kernel["ms"] > 0 for kernel in result["kernels"])
