@@ -49,13 +49,14 @@ def Kernel_SweepAttr : Kernel_Attr<"Sweep", "sweep"> {
   let summary = "The schedule of a map";
   let description = [{
     Loops nest as in `order`, where the vector loop is the last of its kind. It
-    takes `unroll` vectors at a time. It is cut into blocks of `block` indices,
-    whose loop is the first of its kind. The first `shared` levels are divided
-    among the threads. If `transposed` is not -1, that loop takes a vector's
-    worth of steps at a time, and loads along it are transposed in registers.
+    is cut into blocks of `block` indices, whose loop is the first of its kind.
+    Each loop takes as many steps, or vectors, at a time as `tile` gives it, and
+    these share their loads. The first `shared` levels are divided among the
+    threads. If `transposed` is not -1, that loop takes a vector's worth of steps
+    at a time, and loads along it are transposed in registers.
   }];
   let parameters = (ins "::mlir::DenseI64ArrayAttr":$order, "int64_t":$block,
-                        "int64_t":$unroll, "int64_t":$shared,
+                        "::mlir::DenseI64ArrayAttr":$tile, "int64_t":$shared,
                         "int64_t":$transposed);
 }
 

@@ -3,6 +3,7 @@ xtc_library(xtcCpu
   AssignLayouts.cpp
   CpuTarget.cpp
   LoopOrder.cpp
+  MapSchedule.cpp
   PrepareContractions.cpp
   Processor.cpp
   Schedule.cpp

@@ -46,7 +46,8 @@ public:
   MapEmitter(Emitter &e, MapOp map)
       : e(e), map(map), kernel(map), body(e, kernel),
         schedule(map.getScheduleAttr()), extents(kernel.getExtents()),
-        vectorLoop(map.getVectorLoop().value_or(-1)) {
+        vectorLoop(map.getVectorLoop().value_or(-1)),
+        unroll(vectorLoop >= 0 ? schedule.getTile()[vectorLoop] : 1) {
     for (bool reduces : {false, true}) {
       SmallVector<Level> &levels = reduces ? reductionLevels : parallelLevels;
       if (vectorLoop >= 0 && kernel.isReduction(vectorLoop) == reduces)
@@ -56,7 +57,7 @@ public:
         if (kernel.isReduction(loop) != reduces)
           continue;
         if (loop == vectorLoop)
-          levels.push_back({loop, schedule.getUnroll() * e.lanes, true});
+          levels.push_back({loop, unroll * e.lanes, true});
         else
           levels.push_back(
               {loop, loop == schedule.getTransposed() ? e.lanes : 1});
@@ -145,7 +146,7 @@ private:
   /// Whether the fold is little enough, as a pooling window is, to unroll
   /// whole.
   bool isShortFold() {
-    return llvm::product_of(map.getReductions()) * schedule.getUnroll() *
+    return llvm::product_of(map.getReductions()) * unroll *
                countOps(map.getInner()) <=
            400;
   }
@@ -154,7 +155,7 @@ private:
   Site getSite(Point point, int64_t vector) {
     if (vectorLoop >= 0)
       point[vectorLoop] = point[vectorLoop] + vector * e.lanes;
-    return {std::move(point), /*isWhole=*/vector + 1 < schedule.getUnroll()};
+    return {std::move(point), /*isWhole=*/vector + 1 < unroll};
   }
 
   void emitPoint(const Point &point) {
@@ -170,7 +171,7 @@ private:
       return;
     }
     size_t count = map.getInitialAttr().size();
-    for (int64_t vector = 0; vector < schedule.getUnroll(); ++vector)
+    for (int64_t vector = 0; vector < unroll; ++vector)
       body.emit(map.getEpilogue(), getSite(point, vector),
                 ArrayRef(totals).slice(vector * count, count));
   }
@@ -181,14 +182,14 @@ private:
       return vectorLoop >= 0 ? e.spread(value) : value;
     };
     Values initial;
-    for (int64_t vector = 0; vector < schedule.getUnroll(); ++vector)
+    for (int64_t vector = 0; vector < unroll; ++vector)
       for (auto value : map.getInitialAttr().getAsRange<TypedAttr>())
         initial.push_back(widened(arith::ConstantOp::create(e, value)));
 
     size_t count = map.getInitialAttr().size();
     auto step = [&](const Point &at, ValueRange totals) {
       Values next;
-      for (int64_t vector = 0; vector < schedule.getUnroll(); ++vector) {
+      for (int64_t vector = 0; vector < unroll; ++vector) {
         Site site = getSite(at, vector);
         ValueRange own = totals.slice(vector * count, count);
         for (Value value : body.emit(map.getInner(), site, own))
@@ -242,7 +243,7 @@ private:
   BodyEmitter body;
   SweepAttr schedule;
   SmallVector<int64_t> extents;
-  int64_t vectorLoop;
+  int64_t vectorLoop, unroll;
   SmallVector<Level> parallelLevels, reductionLevels;
 };
 

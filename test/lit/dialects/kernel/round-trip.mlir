@@ -12,7 +12,7 @@
 // CHECK-NEXT:   %[[I:.*]] = kernel.index {{ *}}[d1 * -3 + 6]
 // CHECK-NEXT:   kernel.store %[[X]] to 0[d0, d1] : f32
 // CHECK-NEXT:   kernel.store %[[I]] to 1[d1, d0] : i32
-// CHECK-NEXT: } {schedule = #kernel.sweep<order = [0, 1], block = 16, unroll = 2, shared = 1, transposed = -1>,
+// CHECK-NEXT: } {schedule = #kernel.sweep<order = [0, 1], block = 16, tile = [1, 2], shared = 1, transposed = -1>,
 // CHECK-SAME:    vector_loop = 1 : i64} : tensor<4x12xf32, #layout>, tensor<12x4xi32>
 func.func @map(%a: tensor<9xf32>) -> (tensor<4x12xf32, #panels>, tensor<12x4xi32>) {
   %0:2 = kernel.map [4, 12] {
@@ -20,7 +20,7 @@ func.func @map(%a: tensor<9xf32>) -> (tensor<4x12xf32, #panels>, tensor<12x4xi32
     %i = kernel.index [3 * (2 - d1)]
     kernel.store %x to 0[d0, d1] : f32
     kernel.store %i to 1[d1, d0] : i32
-  } {schedule = #kernel.sweep<order = [0, 1], block = 16, unroll = 2, shared = 1, transposed = -1>, vector_loop = 1}
+  } {schedule = #kernel.sweep<order = [0, 1], block = 16, tile = [1, 2], shared = 1, transposed = -1>, vector_loop = 1}
     : tensor<4x12xf32, #panels>, tensor<12x4xi32>
   return %0#0, %0#1 : tensor<4x12xf32, #panels>, tensor<12x4xi32>
 }

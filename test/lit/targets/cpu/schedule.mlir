@@ -37,7 +37,7 @@ func.func @transpose(%a: tensor<256x256xf32>) -> tensor<256x256xf32> {
 // A fold takes several accumulators, and threads never share it.
 // CHECK-LABEL: func @latency(
 // CHECK:      kernel.sweep<
-// CHECK-SAME: unroll = {{[2-9]}}, shared = 0
+// CHECK-SAME: tile = [{{[2-9]}}], shared = 0
 func.func @latency(%a: tensor<4096xf32>) -> tensor<f32> {
   %0 = kernel.map [] over [4096] from [0.0 : f32] {
   ^bb0(%total: f32):
