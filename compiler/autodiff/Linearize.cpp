@@ -43,6 +43,27 @@ Value linearizeReduce(GraphBuilder &b, ReduceOp op, Value t) {
   return b.div(b.reduce(Reduction::Sum, b.keepIf(wins, t), axes), ties);
 }
 
+/// The Jacobian is symmetric. Scaling comes first here so that it comes last in
+/// the transpose, whose two sums are then those of the affine part's gradients.
+Value linearizeNormalize(GraphBuilder &b, NormalizeOp op, Value t) {
+  ArrayRef<int64_t> axes = op.getAxes();
+  Value factor =
+      b.make<InverseDeviationOp>(op.getInput(), axes, op.getEpsilon());
+  Value scaled = b.mul(t, b.unreduce(factor, axes, getShape(t)));
+  Value slope = b.reduceAndRepeat(Reduction::Mean, b.mul(scaled, op), axes);
+  Value along = b.mul(slope, op);
+  Value offset = b.reduceAndRepeat(Reduction::Mean, scaled, axes);
+  return b.sub(b.sub(scaled, offset), along);
+}
+
+Value linearizeInverseDeviation(GraphBuilder &b, InverseDeviationOp op,
+                                Value t) {
+  Value normalized =
+      b.make<NormalizeOp>(op.getInput(), op.getAxes(), op.getEpsilon());
+  Value slope = b.reduce(Reduction::Mean, b.mul(t, normalized), op.getAxes());
+  return b.make<NegOp>(b.mul(slope, b.mul(op, op)));
+}
+
 Value linearizeConcat(GraphBuilder &b, ConcatOp op, unsigned index, Value t) {
   SmallVector<int64_t> start(getRank(t), 0), step(getRank(t), 1);
   for (Value earlier : op.getInputs().take_front(index))
@@ -57,7 +78,7 @@ bool xtc::carriesDerivative(OpOperand &operand) {
   return op->getNumResults() > 0 &&
          isa<FloatType>(getElementType(operand.get())) &&
          isa<FloatType>(getElementType(op->getResult(0))) &&
-         !isa<StopGradientOp, FloorOp, RandomOp>(op);
+         !isa<StopGradientOp, FloorOp, RandomOp, MomentsOp>(op);
 }
 
 Value xtc::linearize(GraphBuilder &b, OpOperand &operand, Value t) {
@@ -107,6 +128,10 @@ Value xtc::linearize(GraphBuilder &b, OpOperand &operand, Value t) {
       })
       .Case([&](ConcatOp all) { return linearizeConcat(b, all, index, t); })
       .Case([&](ReduceOp reduce) { return linearizeReduce(b, reduce, t); })
+      .Case([&](NormalizeOp norm) { return linearizeNormalize(b, norm, t); })
+      .Case([&](InverseDeviationOp inverse) {
+        return linearizeInverseDeviation(b, inverse, t);
+      })
       .Case([&](LogSoftmaxOp softmax) {
         Value weighted = b.mul(t, b.make<ExpOp>(y));
         return b.sub(

@@ -18,11 +18,9 @@ Value transposeBroadcast(GraphBuilder &b, BroadcastOp op, Value g) {
 }
 
 Value transposeReduce(GraphBuilder &b, ReduceOp op, Value g) {
-  RankedTensorType input = getTensorType(op.getInput());
-  int64_t count = input.getNumElements() / getTensorType(g).getNumElements();
   if (op.getKind() == Reduction::Mean)
-    g = b.div(g, b.splatLike(g, count));
-  return b.unreduce(g, op.getAxes(), input.getShape());
+    g = b.div(g, b.splatLike(g, countAlong(op.getInput(), op.getAxes())));
+  return b.unreduce(g, op.getAxes(), getShape(op.getInput()));
 }
 
 Value transposeContract(GraphBuilder &b, ContractOp op, bool inLhs, Value g) {

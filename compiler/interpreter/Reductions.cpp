@@ -1,4 +1,4 @@
-// Reductions, softmaxes and contractions.
+// Reductions, norms, softmaxes and contractions.
 
 #include "compiler/interpreter/Evaluators.h"
 
@@ -51,6 +51,43 @@ void reduce(ReduceOp op, ArrayRef<double> in, Elements &out) {
     element = isFloat ? element / count : wrap(element / count);
 }
 
+struct Moments {
+  template <typename OpTy>
+  Moments(OpTy op, ArrayRef<double> in)
+      : loops(getReductionLoops(op.getInput(), op.getAxes())) {
+    int64_t count = countAlong(op.getInput(), op.getAxes());
+    means = variances = Elements(in.size() / count, 0);
+    runLoops<2>(loops, [&](int64_t i, int64_t row) { means[row] += in[i]; });
+    for (double &mean : means)
+      mean /= count;
+    runLoops<2>(loops, [&](int64_t i, int64_t row) {
+      variances[row] += (in[i] - means[row]) * (in[i] - means[row]) / count;
+    });
+  }
+
+  double getDeviation(int64_t row, const APFloat &epsilon) const {
+    return std::sqrt(variances[row] + epsilon.convertToDouble());
+  }
+
+  SmallVector<Loop<2>> loops;
+  Elements means, variances;
+};
+
+void normalize(NormalizeOp op, ArrayRef<double> in, Elements &out) {
+  Moments moments(op, in);
+  APFloat epsilon = op.getEpsilon();
+  runLoops<2>(moments.loops, [&](int64_t i, int64_t row) {
+    out[i] = (in[i] - moments.means[row]) / moments.getDeviation(row, epsilon);
+  });
+}
+
+void invertDeviation(InverseDeviationOp op, ArrayRef<double> in,
+                     Elements &out) {
+  Moments moments(op, in);
+  for (auto [row, element] : llvm::enumerate(out))
+    element = 1 / moments.getDeviation(row, op.getEpsilon());
+}
+
 void logSoftmax(Value input, int64_t axis, ArrayRef<double> in, Elements &out) {
   SmallVector<Loop<2>> loops = getReductionLoops(input, axis);
   size_t rows = in.size() / getShape(input)[axis];
@@ -95,6 +132,14 @@ bool interpreter::evaluateReduction(Operation *op, Operands operands,
                                     Results results) {
   if (auto reduction = dyn_cast<ReduceOp>(op)) {
     reduce(reduction, operands[0], results[0]);
+  } else if (auto statistics = dyn_cast<MomentsOp>(op)) {
+    Moments moments(statistics, operands[0]);
+    results[0] = moments.means;
+    results[1] = moments.variances;
+  } else if (auto norm = dyn_cast<NormalizeOp>(op)) {
+    normalize(norm, operands[0], results[0]);
+  } else if (auto inverse = dyn_cast<InverseDeviationOp>(op)) {
+    invertDeviation(inverse, operands[0], results[0]);
   } else if (auto product = dyn_cast<ContractOp>(op)) {
     contract(product, operands[0], operands[1], results[0]);
   } else if (auto logarithm = dyn_cast<LogSoftmaxOp>(op)) {

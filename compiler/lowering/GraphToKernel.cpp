@@ -1,6 +1,7 @@
 #include "compiler/lowering/Elementwise.h"
 #include "compiler/lowering/Passes.h"
 #include "compiler/lowering/Windows.h"
+#include "dialects/graph/GraphBuilder.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -140,6 +141,20 @@ void makeLinear(ReshapeOp op) {
       builder, op.getLoc(), op.getType().clone(steps.front()), op.getInput()));
 }
 
+/// Two passes: the mean, and then the squares around it.
+void expandMoments(MomentsOp op) {
+  GraphBuilder b(op.getLoc(), op);
+  Value x = op.getInput();
+  auto average = [&](Value terms) {
+    Value sum = b.reduce(Reduction::Sum, terms, op.getAxes());
+    return b.div(sum, b.splatLike(sum, countAlong(x, op.getAxes())));
+  };
+  Value mean = average(x);
+  Value centred = b.sub(x, b.unreduce(mean, op.getAxes(), getShape(x)));
+  op->replaceAllUsesWith(ValueRange{mean, average(b.mul(centred, centred))});
+  op.erase();
+}
+
 Attribute getIdentity(Builder &b, Reduction kind, Type type) {
   if (kind == Reduction::Sum)
     return b.getZeroAttr(type);
@@ -222,6 +237,8 @@ struct GraphToKernel : impl::GraphToKernelPassBase<GraphToKernel> {
     Block &body = getOperation().front();
     for (ReshapeOp reshape : body.getOps<ReshapeOp>())
       makeLinear(reshape);
+    for (MomentsOp op : llvm::make_early_inc_range(body.getOps<MomentsOp>()))
+      expandMoments(op);
 
     SmallVector<Operation *> sources;
     for (Operation *op : llvm::to_vector(llvm::make_pointer_range(body))) {

@@ -33,10 +33,26 @@ Value expandSoftplus(GraphBuilder &b, SoftplusOp op) {
 Value expandMean(GraphBuilder &b, ReduceOp op) {
   if (op.getKind() != Reduction::Mean)
     return {};
-  int64_t count = getTensorType(op.getInput()).getNumElements() /
-                  getTensorType(op).getNumElements();
+  int64_t count = countAlong(op.getInput(), op.getAxes());
   Value sum = b.reduce(Reduction::Sum, op.getInput(), op.getAxes());
   return b.div(sum, b.splatLike(sum, count));
+}
+
+// The `moments` of one input merge, so a layer takes its statistics once.
+
+Value expandInverseDeviation(GraphBuilder &b, InverseDeviationOp op) {
+  auto moments = MomentsOp::create(b, op.getInput(), op.getAxes());
+  return b.invertDeviation(moments.getVariance(),
+                           op.getEpsilon().convertToDouble());
+}
+
+Value expandNormalize(GraphBuilder &b, NormalizeOp op) {
+  Value x = op.getInput();
+  ArrayRef<int64_t> axes = op.getAxes();
+  Value mean = MomentsOp::create(b, x, axes).getMean();
+  Value factor = b.make<InverseDeviationOp>(x, axes, op.getEpsilon());
+  Value centred = b.sub(x, b.unreduce(mean, axes, getShape(x)));
+  return b.mul(centred, b.unreduce(factor, axes, getShape(x)));
 }
 
 Value dropStopGradient(GraphBuilder &, StopGradientOp op) {
@@ -50,5 +66,7 @@ void xtc::addDecompositions(RewritePatternSet &patterns) {
   addRewrite(patterns, expandLogSoftmax);
   addRewrite(patterns, expandSoftplus);
   addRewrite(patterns, expandMean);
+  addRewrite(patterns, expandInverseDeviation);
+  addRewrite(patterns, expandNormalize);
   addRewrite(patterns, dropStopGradient);
 }

@@ -12,6 +12,7 @@ using namespace xtc::graph;
 
 namespace xtc {
 #define GEN_PASS_DEF_DECOMPOSEPASS
+#define GEN_PASS_DEF_FACTORSUMSPASS
 #define GEN_PASS_DEF_PRUNESCALARSPASS
 #define GEN_PASS_DEF_SIMPLIFYPASS
 #include "compiler/simplify/Passes.h.inc"
@@ -34,6 +35,10 @@ void mergeEqualOps(Operation *root) {
   DominanceInfo dominance;
   eliminateCommonSubExpressions(rewriter, dominance, root);
 }
+
+struct FactorSumsPass : xtc::impl::FactorSumsPassBase<FactorSumsPass> {
+  void runOnOperation() override { rewrite(getOperation(), {addSumFactoring}); }
+};
 
 struct DecomposePass : xtc::impl::DecomposePassBase<DecomposePass> {
   void runOnOperation() override {
@@ -69,6 +74,7 @@ void xtc::cleanUp(Operation *root) {
 }
 
 void xtc::buildSimplifyPipeline(OpPassManager &passes) {
+  passes.addPass(createFactorSumsPass());
   passes.addPass(createDecomposePass());
   passes.addPass(createSimplifyPass());
   passes.addPass(createPruneScalarsPass());

@@ -1,11 +1,21 @@
 include "mlir/Pass/PassBase.td"
 
+def FactorSumsPass : Pass<"xtc-factor-sums", "mlir::ModuleOp"> {
+  let summary = "Takes common factors out of sums";
+  let description = [{
+    Sums that differ only in such factors can then merge. That leaves the
+    backward pass of a batch norm with two, of `g` and of `g * normalized`, for
+    the gradients of weight, bias and input. Only rounding may change.
+  }];
+  let dependentDialects = ["xtc::graph::GraphDialect"];
+}
+
 def DecomposePass : Pass<"xtc-decompose", "mlir::ModuleOp"> {
   let summary = "Expands the ops that only autodiff and training need";
   let description = [{
-    Removes `softmax`, `log_softmax`, `softplus`, `stop_gradient` and
-    `reduce mean`. Values stay the same but gradients do not, so this runs after
-    autodiff.
+    Removes `softmax`, `log_softmax`, `softplus`, `normalize`,
+    `inverse_deviation`, `stop_gradient` and `reduce mean`. Values stay the same
+    but gradients do not, so this runs after autodiff.
   }];
   let dependentDialects = ["xtc::graph::GraphDialect"];
 }

@@ -44,6 +44,7 @@ void addRewrite(RewritePatternSet &patterns, Rewrite<OpTy> rewrite) {
 
 void addConstantFolding(RewritePatternSet &patterns);
 void addDecompositions(RewritePatternSet &patterns);
+void addSumFactoring(RewritePatternSet &patterns);
 void addSimplifications(RewritePatternSet &patterns);
 
 } // namespace xtc

@@ -2,6 +2,8 @@
 
 #include "compiler/training/Entry.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
 using namespace xtc;
 using namespace xtc::graph;
 using namespace xtc::training;
@@ -42,8 +44,7 @@ void mask(Entry &b, OpOperand &operand, SampleAxis samples) {
 /// Makes `mean` divide by its valid elements. Samples lie along `sampleAxes` of
 /// the axes that it reduces.
 void recount(Entry &b, ReduceOp mean, int sampleAxes) {
-  int64_t rest = getTensorType(mean.getInput()).getNumElements() /
-                 getTensorType(mean).getNumElements();
+  int64_t rest = countAlong(mean.getInput(), mean.getAxes());
   Value count = b.number(1);
   for (int axis = 0; axis < sampleAxes; ++axis) {
     rest /= b.model.batch;
@@ -53,11 +54,50 @@ void recount(Entry &b, ReduceOp mean, int sampleAxes) {
   mean.replaceAllUsesWith(b.div(sum, b.fill(b.scale(count, rest), sum)));
 }
 
+/// The results of `op` in terms of means, which can leave the filler out.
+template <typename OpTy>
+SmallVector<Value> spellOut(Entry &b, OpTy op) {
+  Value x = op.getInput();
+  ArrayRef<int64_t> axes = op.getAxes();
+  Value mean = b.reduce(Reduction::Mean, x, axes);
+  Value centred = b.sub(x, b.unreduce(mean, axes, getShape(x)));
+  Value variance = b.reduce(Reduction::Mean, b.mul(centred, centred), axes);
+  if constexpr (std::is_same_v<OpTy, MomentsOp>) {
+    return {mean, variance};
+  } else {
+    Value factor =
+        b.invertDeviation(variance, op.getEpsilon().convertToDouble());
+    if (isa<InverseDeviationOp>(op))
+      return {factor};
+    return {b.mul(centred, b.unreduce(factor, axes, getShape(x)))};
+  }
+}
+
+void spellOutBatchStatistics(Entry &entry) {
+  SampleAnalysis analysis = entry.analyze();
+  // Going backward, each op still has the operands that were analyzed.
+  for (Operation *any :
+       llvm::to_vector(llvm::make_pointer_range(llvm::reverse(entry.body()))))
+    llvm::TypeSwitch<Operation *>(any)
+        .Case<MomentsOp, InverseDeviationOp, NormalizeOp>([&](auto op) {
+          if (llvm::none_of(
+                  analysis.getAxes(op.getInput()), [&](SampleAxis samples) {
+                    return llvm::is_contained(op.getAxes(), samples.axis);
+                  }))
+            return;
+          entry.setInsertionPoint(op);
+          entry.setLoc(op.getLoc());
+          op->replaceAllUsesWith(spellOut(entry, op));
+          op.erase();
+        });
+}
+
 } // namespace
 
 void training::maskFiller(Entry &entry) {
-  SampleAnalysis analysis = entry.analyze();
   OpBuilder::InsertionGuard guard(entry);
+  spellOutBatchStatistics(entry);
+  SampleAnalysis analysis = entry.analyze();
   // Going backward, each op still has the operands that were analyzed.
   for (Operation *op :
        llvm::to_vector(llvm::make_pointer_range(llvm::reverse(entry.body())))) {

@@ -53,7 +53,8 @@ std::string describe(Operation *op, const DenseMap<Value, std::string> &known) {
   if (isRescaling || isa<ReshapeOp, BroadcastOp>(op))
     return operands[0];
   stream << op->getName();
-  for (StringRef name : {"window", "predicate", "kind", "axis", "permutation"})
+  for (StringRef name :
+       {"window", "predicate", "kind", "axis", "permutation", "epsilon"})
     if (Attribute attribute = op->getAttr(name))
       stream << attribute;
   return digest(text);

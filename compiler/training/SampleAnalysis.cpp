@@ -56,7 +56,7 @@ Place follow(OpOperand &operand, SampleAxis samples, int64_t batch) {
       .Case([&](ConcatOp op) {
         return stayIf(llvm::all_of(op.getInputs(), holdsWholeBatches));
       })
-      .Case([&](ReduceOp op) {
+      .Case<ReduceOp, MomentsOp, InverseDeviationOp>([&](auto op) {
         return moveTo(axis - llvm::count_if(op.getAxes(), [&](int64_t reduced) {
                         return reduced < axis;
                       }));
@@ -71,7 +71,7 @@ Place follow(OpOperand &operand, SampleAxis samples, int64_t batch) {
       .Case([&](ConvWeightGradOp) { return Place(); })
       .Case<WindowSumOp, WindowSpreadOp, WindowMaxOp, WindowPickOp,
             WindowPlaceOp>([&](auto) { return stayIf(axis < 2); })
-      .Case<SoftmaxOp, LogSoftmaxOp, RandomOp, WriteOp>(
+      .Case<SoftmaxOp, LogSoftmaxOp, NormalizeOp, RandomOp, WriteOp>(
           [&](auto) { return samples; })
       .Default([&](Operation *op) {
         return stayIf(op->hasTrait<OpTrait::Elementwise>());
@@ -81,11 +81,14 @@ Place follow(OpOperand &operand, SampleAxis samples, int64_t batch) {
 } // namespace
 
 bool xtc::isReducedAxis(OpOperand &operand, int64_t axis) {
-  if (auto reduce = dyn_cast<ReduceOp>(operand.getOwner()))
-    return llvm::is_contained(reduce.getAxes(), axis);
-  auto contract = dyn_cast<ContractOp>(operand.getOwner());
-  return contract && !llvm::is_contained(contract.getResultLabels(),
-                                         getLabel(contract, operand, axis));
+  return llvm::TypeSwitch<Operation *, bool>(operand.getOwner())
+      .Case<ReduceOp, MomentsOp, InverseDeviationOp>(
+          [&](auto op) { return llvm::is_contained(op.getAxes(), axis); })
+      .Case([&](ContractOp op) {
+        return !llvm::is_contained(op.getResultLabels(),
+                                   getLabel(op, operand, axis));
+      })
+      .Default([](Operation *) { return false; });
 }
 
 IsolatedSamples::IsolatedSamples(ArrayRef<int64_t> original, SampleAxis samples,

@@ -29,8 +29,8 @@ double Reference::checkByFiniteDifferences(StringRef function,
   // Autodiff takes these for constants, so they must not follow the step.
   SmallVector<Value> stopped;
   for (Operation &op : symbols.lookup<func::FuncOp>(function).front()) {
-    if (isa<StopGradientOp, FloorOp>(op))
-      stopped.push_back(op.getResult(0));
+    if (isa<StopGradientOp, FloorOp, MomentsOp>(op))
+      llvm::append_range(stopped, op.getResults());
     if (auto write = dyn_cast<WriteOp>(op);
         write && write.getVariable() == loss.getSymName())
       lossValue = write.getValue();

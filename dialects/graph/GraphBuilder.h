@@ -45,6 +45,12 @@ public:
   Value scale(Value input, double factor) {
     return mul(input, splatLike(input, factor));
   }
+  /// 1 / sqrt(variance + epsilon)
+  Value invertDeviation(Value variance, double epsilon) {
+    Value padded = add(variance, splatLike(variance, epsilon));
+    Value deviation = make<SqrtOp>(padded);
+    return div(splatLike(variance, 1), deviation);
+  }
   Value iota(int64_t axis, ArrayRef<int64_t> shape) {
     return make<IotaOp>(RankedTensorType::get(shape, getI32Type()), axis);
   }

@@ -53,6 +53,18 @@ LogicalResult verifySlicing(OpTy op) {
   return success();
 }
 
+/// What is left of `input` without `axes`.
+FailureOr<RankedTensorType> inferReduced(OptionalLoc loc, Value input,
+                                         ArrayRef<int64_t> axes) {
+  if (!areAscendingAxes(axes, getRank(input)))
+    return emitOptionalError(loc, "reduce needs ascending axes of its input");
+  SmallVector<int64_t> shape;
+  for (auto [axis, extent] : llvm::enumerate(getShape(input)))
+    if (!llvm::is_contained(axes, int64_t(axis)))
+      shape.push_back(extent);
+  return getTensorType(input).clone(shape);
+}
+
 /// The type with one element for each window over `input`.
 FailureOr<RankedTensorType> inferWindows(OptionalLoc loc, Value input,
                                          WindowAttr window) {
@@ -184,14 +196,27 @@ LogicalResult ConcatOp::inferReturnTypes(MLIRContext *, OptionalLoc loc,
 LogicalResult ReduceOp::inferReturnTypes(MLIRContext *, OptionalLoc loc,
                                          Adaptor op,
                                          SmallVectorImpl<Type> &types) {
-  if (!areAscendingAxes(op.getAxes(), getRank(op.getInput())))
-    return emitOptionalError(loc, "reduce needs ascending axes of its input");
-  SmallVector<int64_t> shape;
-  for (auto [axis, extent] : llvm::enumerate(getShape(op.getInput())))
-    if (!llvm::is_contained(op.getAxes(), int64_t(axis)))
-      shape.push_back(extent);
-  types.push_back(getTensorType(op.getInput()).clone(shape));
-  return success();
+  return append(inferReduced(loc, op.getInput(), op.getAxes()), types);
+}
+
+LogicalResult MomentsOp::inferReturnTypes(MLIRContext *, OptionalLoc loc,
+                                          Adaptor op,
+                                          SmallVectorImpl<Type> &types) {
+  FailureOr<RankedTensorType> type =
+      inferReduced(loc, op.getInput(), op.getAxes());
+  if (succeeded(type))
+    types.append(2, *type);
+  return type;
+}
+
+LogicalResult
+InverseDeviationOp::inferReturnTypes(MLIRContext *, OptionalLoc loc, Adaptor op,
+                                     SmallVectorImpl<Type> &types) {
+  return append(inferReduced(loc, op.getInput(), op.getAxes()), types);
+}
+
+LogicalResult NormalizeOp::verify() {
+  return inferReduced(getLoc(), getInput(), getAxes());
 }
 
 LogicalResult ContractOp::inferReturnTypes(MLIRContext *, OptionalLoc loc,

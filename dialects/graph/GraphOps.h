@@ -39,6 +39,14 @@ inline Type getElementType(Value tensor) {
 /// The value of a constant whose elements are all equal. True is 1.
 std::optional<double> getSplatValue(Value tensor);
 
+/// How many elements of `tensor` a reduction over `axes` combines into one.
+inline int64_t countAlong(Value tensor, ArrayRef<int64_t> axes) {
+  int64_t count = 1;
+  for (int64_t axis : axes)
+    count *= getShape(tensor)[axis];
+  return count;
+}
+
 /// The first axis of `to`, from `first` on, that a reshape from the shape
 /// `from` makes of `axis`; none if it splits or merges that axis.
 std::optional<int64_t> findReshapedAxis(ArrayRef<int64_t> from, int64_t axis,

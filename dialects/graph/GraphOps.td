@@ -390,6 +390,37 @@ def Graph_ReduceOp : Graph_InferredOp<"reduce"> {
   let hasFolder = 1;
 }
 
+def Graph_MomentsOp : Graph_InferredOp<"moments"> {
+  let summary = "The mean and the biased variance over `axes`, which ascend";
+  let description = [{
+    The variance keeps its digits however large the mean is. Neither result
+    carries a derivative; `normalize` and `inverse_deviation` do.
+  }];
+  let arguments = (ins Graph_Floats:$input, DenseI64ArrayAttr:$axes);
+  let results = (outs Graph_Floats:$mean, Graph_Floats:$variance);
+  let assemblyFormat = Graph_Format<"$input $axes">.text;
+}
+
+def Graph_InverseDeviationOp : Graph_InferredOp<"inverse_deviation"> {
+  let summary = "1 / sqrt(variance + epsilon), with the variance of `moments`";
+  let arguments = (ins Graph_Floats:$input, DenseI64ArrayAttr:$axes,
+                       F64Attr:$epsilon);
+  let results = (outs Graph_Floats:$result);
+  let assemblyFormat = Graph_Format<"$input $axes `epsilon` $epsilon">.text;
+}
+
+def Graph_NormalizeOp : Graph_PureOp<"normalize", [SameOperandsAndResultType]> {
+  let summary = "(input - mean) / sqrt(variance + epsilon) over `axes`";
+  let description = "Batch, group, instance and layer norm differ in `axes`.";
+  let arguments = (ins Graph_Floats:$input, DenseI64ArrayAttr:$axes,
+                       F64Attr:$epsilon);
+  let results = (outs Graph_Floats:$result);
+  let assemblyFormat = [{
+    $input $axes `epsilon` $epsilon attr-dict `:` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
 def Graph_LogSoftmaxOp : Graph_PureOp<"log_softmax",
     [SameOperandsAndResultType]> {
   let arguments = (ins Graph_Floats:$input, I64Attr:$axis);

@@ -55,6 +55,10 @@ public:
   Value concat(ArrayRef<Value> inputs, int64_t axis);
   Value transpose(Value input, ArrayRef<int64_t> permutation);
 
+  /// The boolean of rank 0 that is true in training.
+  Value training() {
+    return make<graph::TrainingOp>(RankedTensorType::get({}, getI1Type()));
+  }
   Value neg(Value input) { return make<graph::NegOp>(input); }
   Value logicalNot(Value input) {
     return make<graph::XorOp>(input, splatLike(input, 1));

@@ -8,7 +8,7 @@ xtc_library(xtcOnnx
   ModelFile.cpp Node.cpp OpTable.cpp Rebatcher.cpp Refusal.cpp Tensors.cpp
   Weights.cpp
   ops/Activations.cpp ops/Arithmetic.cpp ops/Constants.cpp ops/Losses.cpp
-  ops/Products.cpp ops/Random.cpp ops/Reductions.cpp ops/Reshapes.cpp
-  ops/Slices.cpp ops/Windows.cpp
+  ops/Norms.cpp ops/Products.cpp ops/Random.cpp ops/Reductions.cpp
+  ops/Reshapes.cpp ops/Slices.cpp ops/Windows.cpp
   LINK xtcGraph)
 target_link_libraries(xtcOnnx PRIVATE onnx_proto nlohmann_json::nlohmann_json)

@@ -51,7 +51,10 @@ public:
         module(ModuleOp::create(builder.getLoc())), symbols(*module),
         rebatcher(inputs.fileBatch, inputs.batch),
         state{symbols, rebatcher, llvm::sys::path::parent_path(path),
-              getTorchVersion(model), readOpset(model)} {}
+              getTorchVersion(model), readOpset(model)} {
+    state.isFromTorch =
+        llvm::is_contained({"pytorch", "xtc_torch"}, model.producer_name());
+  }
 
   Imported run();
 
@@ -71,7 +74,9 @@ private:
   void importNodes();
   void importNode(const onnx::NodeProto &proto, const OpRule &rule);
   void importOutput(StringRef name);
+  void importUpdate(const Weight &weight);
   void carryUnreadWeights();
+  std::string describeBatchNorms() const;
   std::string describeDropouts() const;
 
   const onnx::ModelProto &model;
@@ -160,9 +165,9 @@ void Importer::importWeight(const Weight &weight) {
         builder.getStrArrayAttr(llvm::to_vector_of<StringRef>(weight.aliases)));
 }
 
-/// Finds the nodes and names that the outputs need.
+/// Finds the nodes and names that the outputs and updates need.
 void Importer::findLiveNodes() {
-  liveNames = outputNames;
+  liveNames.insert_range(outputNames.keys());
   for (const onnx::NodeProto &node : llvm::reverse(model.graph().node())) {
     bool isRestored =
         isMergedWeight(node) && weightNames.contains(node.output(0));
@@ -260,14 +265,37 @@ void Importer::importOutput(StringRef name) {
   builder.write(declare(Role::Output, name, getTensorType(value)), value);
 }
 
+void Importer::importUpdate(const Weight &weight) {
+  Value old = lookup(weight.name), next = lookup(weight.update);
+  if (next.getType() != old.getType())
+    refuse("{0} has another shape or type", quote(weight.update));
+  StringRef symbol = old.getDefiningOp<ReadOp>().getVariable();
+  state.updates[symbols.lookup<VariableOp>(symbol)] = next;
+}
+
 /// A weight of which only the shape or type was used must not be decayed.
 void Importer::carryUnreadWeights() {
   DenseSet<StringAttr> read;
   for (ReadOp op : body->getOps<ReadOp>())
     read.insert(op.getVariableAttr().getAttr());
+  for (VariableOp buffer : state.updates.keys())
+    read.insert(buffer.getSymNameAttr());
   for (VariableOp variable : module->getOps<VariableOp>())
     if (variable.getInitial() && !read.contains(variable.getSymNameAttr()))
       variable.setRole(Role::Carried);
+}
+
+std::string Importer::describeBatchNorms() const {
+  if (state.liveBatchNorms + state.frozenBatchNorms == 0)
+    return "Batch norm: none";
+  std::string text = llvm::formatv(
+      "Batch norm: {0} live in training, {1} with frozen statistics",
+      state.liveBatchNorms, state.frozenBatchNorms);
+  if (state.untrackedBatchNorms > 0)
+    text += llvm::formatv("; {0} with no running statistics, so live in "
+                          "evaluation too",
+                          state.untrackedBatchNorms);
+  return text;
 }
 
 std::string Importer::describeDropouts() const {
@@ -291,8 +319,13 @@ Imported Importer::run() {
   std::vector<std::string> remarks;
   std::vector<Weight> weights =
       readWeights(builder.getContext(), model, state.folder, remarks);
-  for (const Weight &weight : weights)
+  for (const Weight &weight : weights) {
     weightNames.insert(weight.name);
+    state.listsUpdates |= !weight.update.empty();
+    if (!weight.update.empty())
+      liveNames.insert_range(
+          std::array<StringRef, 2>{weight.name, weight.update});
+  }
   findLiveNodes();
 
   (*module)->setAttr("graph.batch", builder.getI64IntegerAttr(inputs.batch));
@@ -309,11 +342,20 @@ Imported Importer::run() {
   for (const onnx::ValueInfoProto &output : graph.output())
     within("output " + quote(output.name()),
            [&] { importOutput(output.name()); });
+  for (const Weight &weight : weights)
+    if (!weight.update.empty())
+      within("the update of " + quote(weight.name),
+             [&] { importUpdate(weight); });
+  for (auto [buffer, value] : state.updates) {
+    builder.setLoc(value.getLoc());
+    builder.write(buffer, value);
+  }
   finish(*body);
   func::ReturnOp::create(builder, forward.getLoc());
   forward->moveBefore(module->getBody(), module->getBody()->end());
   carryUnreadWeights();
 
+  remarks.push_back(describeBatchNorms());
   remarks.push_back(describeDropouts());
   return {std::move(module), std::move(remarks)};
 }

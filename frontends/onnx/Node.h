@@ -5,6 +5,7 @@
 
 #include "frontends/onnx/Builder.h"
 
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SmallBitVector.h"
 #include "llvm/Support/VersionTuple.h"
 
@@ -29,6 +30,19 @@ struct ModelState {
   int64_t liveDropouts = 0;
   int64_t unflaggedDropouts = 0; // Of the live ones.
   int64_t idleDropouts = 0;
+
+  /// Whether running variances are unbiased, as PyTorch keeps them.
+  bool isFromTorch = false;
+  /// Whether the file lists what training writes to its buffers. If not, each
+  /// live batch norm updates its own.
+  bool listsUpdates = false;
+  /// Whether a batch norm that the file has in inference mode is live anyway.
+  bool revivesBatchNorms = false;
+  int64_t liveBatchNorms = 0;
+  int64_t untrackedBatchNorms = 0; // Of the live ones.
+  int64_t frozenBatchNorms = 0;
+  /// The value of each buffer that a training call changes.
+  llvm::MapVector<graph::VariableOp, Value> updates;
 };
 
 /// Every accessor refuses what is missing or has the wrong type. The node notes

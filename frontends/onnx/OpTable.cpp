@@ -7,7 +7,7 @@ const OpRule *from_onnx::findRule(StringRef name, int64_t opset) {
   const OpRule *latest = nullptr;
   for (ArrayRef<OpRule> family :
        {getActivationRules(), getArithmeticRules(), getConstantRules(),
-        getLossRules(), getProductRules(), getRandomRules(),
+        getLossRules(), getNormRules(), getProductRules(), getRandomRules(),
         getReductionRules(), getReshapeRules(), getSliceRules(),
         getWindowRules()})
     for (const OpRule &rule : family)

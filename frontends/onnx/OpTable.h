@@ -28,10 +28,12 @@ ArrayRef<OpRule> getActivationRules();
 ArrayRef<OpRule> getArithmeticRules();
 ArrayRef<OpRule> getConstantRules();
 ArrayRef<OpRule> getLossRules();
+ArrayRef<OpRule> getNormRules();
 ArrayRef<OpRule> getProductRules();
 ArrayRef<OpRule> getRandomRules();
 ArrayRef<OpRule> getReductionRules();
 ArrayRef<OpRule> getReshapeRules();
+ArrayRef<OpRule> getResizeRules();
 ArrayRef<OpRule> getSliceRules();
 ArrayRef<OpRule> getWindowRules();
 

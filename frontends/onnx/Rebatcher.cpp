@@ -22,6 +22,11 @@ int64_t findPosition(ArrayRef<int64_t> list, int64_t value) {
   return llvm::find(list, value) - list.begin();
 }
 
+/// Where `axis` lies once the ascending axes `removed` are gone.
+int64_t skipAxes(int64_t axis, ArrayRef<int64_t> removed) {
+  return axis - (llvm::lower_bound(removed, axis) - removed.begin());
+}
+
 /// Where a reshape from `from` to `to` puts the `batch` samples of `axis`.
 int64_t followReshape(ArrayRef<int64_t> from, int64_t axis,
                       ArrayRef<int64_t> to, int64_t batch) {
@@ -79,20 +84,26 @@ std::optional<int64_t> Rebatcher::getResultAxis(OpOperand &operand,
       })
       .Case([&](ReduceOp op) -> Axis {
         if (!llvm::is_contained(op.getAxes(), axis))
-          return axis -
-                 (llvm::lower_bound(op.getAxes(), axis) - op.getAxes().begin());
+          return skipAxes(axis, op.getAxes());
         // Only a loss may pool the samples.
         requireApart(getRank(op) == 0 &&
                      (op.getKind() == Reduction::Mean ||
                       (op.getKind() == Reduction::Sum && allowSum)));
         return std::nullopt;
       })
+      // A norm counts the samples itself, so no constant stands for them.
+      .Case([&](NormalizeOp) { return axis; })
+      .Case<MomentsOp, InverseDeviationOp>([&](auto op) -> Axis {
+        if (llvm::is_contained(op.getAxes(), axis))
+          return std::nullopt;
+        return skipAxes(axis, op.getAxes());
+      })
       .Case([&](ContractOp op) {
         return findPosition(
             op.getResultLabels(),
             (isFirst ? op.getLhsLabels() : op.getRhsLabels())[axis]);
       })
-      .Case<ConvOp, WindowSumOp, WindowMaxOp>([&](auto) {
+      .Case<ConvOp, ConvInputGradOp, WindowSumOp, WindowMaxOp>([&](auto) {
         requireApart(isFirst && axis == 0);
         return axis;
       })

@@ -99,6 +99,12 @@ void WeightReader::applyMetadata(StringRef text) try {
         refuse("it gives the name {0} twice", quote(alias));
     getListed(name).aliases = others;
   }
+  for (auto &[name, value] :
+       record.value("updates", std::map<std::string, std::string>())) {
+    if (getListed(name).role != Role::Buffer || value.empty())
+      refuse("the update of {0} needs a buffer and a value", quote(name));
+    getListed(name).update = value;
+  }
 } catch (const json::exception &error) {
   refuse("{0}", printable(error.what()));
 }

@@ -14,6 +14,8 @@ struct Weight {
   /// None for a constant, which may be folded and is not saved.
   std::optional<graph::Role> role;
   std::vector<std::string> aliases;
+  /// For a buffer, the value that each training call leaves in it, if any.
+  std::string update;
 };
 
 /// The initializers in file order. A parameter that the TorchScript exporter

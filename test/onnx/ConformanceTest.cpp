@@ -51,8 +51,9 @@ bool ConformanceTest::runCase(const fs::path &folder, bool asConstants) {
     return false;
   }
   drawZeros(*result.module);
+  bool isTraining = folder.string().ends_with("_training_mode");
   Interpreter interpreter(*result.module);
-  EXPECT_TRUE(succeeded(interpreter.call(entries::forward)));
+  EXPECT_TRUE(succeeded(interpreter.call(entries::forward, isTraining)));
   int index = 0;
   for (auto output : result.module->getOps<graph::VariableOp>()) {
     if (output.getRole() != graph::Role::Output)

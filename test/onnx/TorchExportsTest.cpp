@@ -145,7 +145,7 @@ TEST_F(TorchExportsTest, XtcMetadataGivesRolesAndAliases) {
   EXPECT_EQ(find("count").getRole(), Role::Carried);
   EXPECT_EQ(find("count").getInitial()->getSplatValue<int64_t>(),
             count.int64_data(0));
-  EXPECT_EQ(result.remarks, "Dropout: none\n");
+  EXPECT_EQ(result.remarks, "Batch norm: none\nDropout: none\n");
 
   std::pair<std::string, std::string> faults[] = {
       {"{", "metadata 'xtc' is invalid"},

@@ -57,8 +57,14 @@ def momentum(parameters):
 
 
 def classes(model, x):
+    """A label for each sample, or for each of its pixels."""
     with torch.no_grad():
-        return torch.randint(model(x[:1]).shape[1], (len(x),))
+        # Lazy layers take their shapes from this call, which must not move any running statistics.
+        modes = [(module, module.training) for module in model.modules()]
+        _, count, *pixels = model.eval()(x[:2]).shape
+        for module, training in modes:
+            module.training = training
+        return torch.randint(count, (len(x), *pixels))
 
 
 def run(program, *arguments, status=0):
@@ -141,8 +147,17 @@ class Comparison:
         return trained
 
     def _changes(self, trained):
-        before = self.model.state_dict()
-        return {name: tensor.double() - before[name].double() for name, tensor in trained.state_dict().items()}
+        before = dict(self.model.named_parameters())
+        return {name: (tensor.double() - before[name].double()).detach() for name, tensor in trained.named_parameters()}
+
+    def _assert_buffers_match(self, trained, exact, single):
+        """Running statistics are each on their own, and whatever PyTorch leaves alone must keep its bits."""
+        start, *buffers = (dict(model.named_buffers()) for model in (self.model, trained, exact, single))
+        for name, theirs in buffers[2].items():
+            if torch.equal(theirs, start[name]) or not theirs.is_floating_point():
+                assert torch.equal(buffers[0][name], theirs), name
+            else:
+                assert_matches(*({name: each[name]} for each in buffers), jointly=False)
 
     def _forward(self, model, dtype, rows):
         def take(tensor):
@@ -163,16 +178,17 @@ class Comparison:
         def reference(model, dtype):
             loss = self._forward(model, dtype, slice(self.batch))[1]
             loss.backward()
-            state = model.state_dict(keep_vars=True)
-            gradients = {name: torch.zeros_like(p) if p.grad is None else p.grad for name, p in state.items()}
-            return {1: loss.detach()}, {name: gradient.double() for name, gradient in gradients.items()}
+            gradients = {name: 0 * p.detach() if p.grad is None else p.grad for name, p in model.named_parameters()}
+            return {1: loss.detach()}, {name: gradient.double() for name, gradient in gradients.items()}, model
 
         overlay = f"optimizer {{ sgd {{ weight_decay: 0 }} }} learning_rate {{ base: {HUGE_RATE} }}"
         losses, weights = self.train(1, overlay=overlay)
-        gradients = {name: change / -HUGE_RATE for name, change in self._changes(self.load(weights)).items()}
+        trained = self.load(weights)
+        gradients = {name: change / -HUGE_RATE for name, change in self._changes(trained).items()}
         exact, single = self._in_both_precisions(reference)
         assert_matches(losses, exact[0], single[0])
         assert_matches(gradients, exact[1], single[1])
+        self._assert_buffers_match(trained, exact[2], single[2])
 
     def check_steps(self, *flags, steps=3, optimizer=momentum, schedule=None, clip=None, accumulation=1, overlay=None):
         """Compares the losses and how far each weight moved, which is stricter than where it ended."""
@@ -191,12 +207,14 @@ class Comparison:
                 if scheduler:
                     scheduler.step()
                 losses[step + 1] = loss.detach()
-            return losses, self._changes(model)
+            return losses, self._changes(model), model
 
         losses, weights = self.train(steps, *flags, overlay=overlay)
         exact, single = self._in_both_precisions(reference)
         assert_matches(losses, exact[0], single[0], jointly=False)
-        assert_matches(self._changes(self.load(weights)), exact[1], single[1])
+        trained = self.load(weights)
+        assert_matches(self._changes(trained), exact[1], single[1])
+        self._assert_buffers_match(trained, exact[2], single[2])
         return weights
 
     def _evaluate(self, weights):

@@ -164,7 +164,7 @@ def test_module_is_untouched(export, refused):
         self.history.append(self.last)
         return self.last * (random.random() if refused else 1)
 
-    net = nn.Sequential(nn.Linear(3, 3), nn.Dropout(), nn.BatchNorm1d(3) if refused else nn.Identity())
+    net = nn.Sequential(nn.Linear(3, 3), nn.Dropout(), nn.BatchNorm1d(3))
     model, x = Lambda(forward, net=net, history=[], last=None).eval(), torch.ones(2, 3)
 
     def snapshot():

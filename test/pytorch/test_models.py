@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from harness import Comparison, Lambda, WithLoss, classifier, mlp
+from networks import small_resnet
 from xtc_bench.torch_models import cifar10_quick, lenet
 
 
@@ -17,6 +18,7 @@ def cnn(*layers, classes=7):
 NETWORKS = {
     "lenet": (lenet, (1, 28, 28), 64),
     "cifar10_quick": (cifar10_quick, (3, 32, 32), 10),
+    "small_resnet": (small_resnet, (3, 17, 17), 5),
     "mlp_ones": (lambda: mlp(1, 1, 2, activation=nn.Tanh), (1,), 1),
     "mlp_primes": (lambda: mlp(13, 37, 101, 3), (13,), 11),
     "mlp_past_tile": (lambda: mlp(17, 65, 33, 129, 9, activation=nn.GELU), (17,), 7),
@@ -76,7 +78,15 @@ NETWORKS = {
 }
 
 # QEMU does about a third of a GFLOP in a second.
-EMULATED = {"lenet": 5, "mlp_past_tile": 7, "cnn_past_tile": 3, "cnn_strides": 3, "cnn_groups": 3, "cnn_ceil_pools": 3}
+EMULATED = {
+    "lenet": 5,
+    "small_resnet": 3,
+    "mlp_past_tile": 7,
+    "cnn_past_tile": 3,
+    "cnn_strides": 3,
+    "cnn_groups": 3,
+    "cnn_ceil_pools": 3,
+}
 
 
 def compare(folder, name, target, batch=None):

@@ -165,14 +165,13 @@ def test_branches_of_torch_cond(problems):
 
 def test_all_unsupported_layers_are_named_at_once(problems):
     model = Lambda(
-        lambda self, x: self.rnn(self.up(self.norm(x)))[0].cumsum(1),
-        norm=nn.BatchNorm1d(3),
-        up=nn.ConvTranspose1d(3, 3, 2),
-        rnn=nn.LSTM(5, 2, batch_first=True),
+        lambda self, x: self.rnn(self.pool(x))[0].cumsum(1),
+        pool=nn.AdaptiveMaxPool1d(3),
+        rnn=nn.LSTM(3, 2, batch_first=True),
     )
     assert problems(model, torch.randn(2, 3, 4)) == (
-        "layer 'norm' (BatchNorm1d): batch_norm is not supported",
-        "layer 'up' (ConvTranspose1d): convolution when transposed is not supported",
+        "layer 'pool' (AdaptiveMaxPool1d): adaptive_max_pool1d with an output size that does not divide the input's "
+        "is not supported",
         "layer 'rnn' (LSTM): lstm is not supported",
         "forward: cumsum is not supported",
     )

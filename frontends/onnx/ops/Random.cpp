@@ -8,9 +8,7 @@ using namespace xtc::graph;
 namespace xtc::from_onnx {
 namespace {
 
-Value lowerTraining(Node &, Builder &b) {
-  return b.make<TrainingOp>(RankedTensorType::get({}, b.getI1Type()));
-}
+Value lowerTraining(Node &, Builder &b) { return b.training(); }
 
 Value buildUniform(Node &node, Builder &b, Value like, Type element) {
   // The run's seed decides.
@@ -40,14 +38,14 @@ Value getDropoutMode(Node &node, Builder &b) {
   if (node.getOpset() < 12 || !node.hasInput(2)) {
     ++model.liveDropouts;
     ++model.unflaggedDropouts;
-    return lowerTraining(node, b);
+    return b.training();
   }
   Value mode = node.getBooleans(2);
   if (countElements(mode) != 1)
     refuse("training_mode must be one boolean");
   std::optional<double> fixed = getUniformNumber(mode);
   ++(fixed == 0 ? model.idleDropouts : model.liveDropouts);
-  return fixed == 1 ? lowerTraining(node, b) : b.reshape(mode, {});
+  return fixed == 1 ? b.training() : b.reshape(mode, {});
 }
 
 Value lowerDropout(Node &node, Builder &b) {

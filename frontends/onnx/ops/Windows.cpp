@@ -72,18 +72,23 @@ Shape getPerAxis(Node &node, StringRef name, size_t count, int64_t least) {
   return values;
 }
 
+StringRef getAutoPad(Node &node, ArrayRef<int64_t> pads) {
+  StringRef mode = node.getString("auto_pad", "NOTSET");
+  if (mode.empty() || mode == "NOTSET")
+    return "NOTSET";
+  if (!llvm::is_contained({"SAME_UPPER", "SAME_LOWER", "VALID"}, mode))
+    refuse("auto_pad {0} is unknown", quote(mode));
+  if (llvm::sum_of(pads) != 0)
+    refuse("it has both auto_pad and pads");
+  return mode;
+}
+
 Window readWindow(Node &node, Value x, ArrayRef<int64_t> size, bool roundUp) {
   size_t rank = size.size();
   Shape strides = getPerAxis(node, "strides", rank, 1);
   Shape dilations = getPerAxis(node, "dilations", rank, 1);
   Shape pads = getPerAxis(node, "pads", 2 * rank, 0);
-  StringRef mode = node.getString("auto_pad", "NOTSET");
-  bool isSame = mode == "SAME_UPPER" || mode == "SAME_LOWER";
-  bool isExplicit = mode == "NOTSET" || mode.empty();
-  if (!isSame && !isExplicit && mode != "VALID")
-    refuse("auto_pad {0} is unknown", quote(mode));
-  if (!isExplicit && llvm::sum_of(pads) != 0)
-    refuse("it has both auto_pad and pads");
+  StringRef mode = getAutoPad(node, pads);
 
   Window window;
   Shape counts(getShape(x).take_front(2));
@@ -91,9 +96,9 @@ Window readWindow(Node &node, Value x, ArrayRef<int64_t> size, bool roundUp) {
     WindowAxis axis{getShape(x)[i + 2], size[i], strides[i],
                     dilations[i],       pads[i], pads[rank + i],
                     pads[rank + i]};
-    if (isSame)
+    if (mode.starts_with("SAME"))
       axis.padToSameExtent(mode == "SAME_LOWER");
-    else if (roundUp && isExplicit)
+    else if (roundUp && mode == "NOTSET")
       axis.roundCountUp();
     if (axis.countWindows() < 1 || axis.getSpan() > INT32_MAX)
       refuse("a window of {0} does not fit the padded input of shape {1}",
@@ -116,33 +121,104 @@ WindowAttr getWindowAttr(Builder &b, const Window &window) {
       collect(&WindowAxis::reach));
 }
 
-Value lowerConv(Node &node, Builder &b) {
-  Value x = getActivations(node), weight = node.getFloats(1);
-  requireSameElements(x, weight);
-  ArrayRef<int64_t> filter = getShape(weight);
-  int64_t groups = node.getInt("group", 1), channels = getShape(x)[1];
-  if (getRank(weight) != getRank(x) || countElements(weight) == 0 ||
-      groups < 1 || groups > channels || filter[0] % groups != 0 ||
-      filter[1] * groups != channels)
-    refuse("a weight of shape {0} in {1} group(s) does not fit an input of "
-           "shape {2}",
-           formatList(filter), groups, formatList(getShape(x)));
-  ArrayRef<int64_t> size = filter.drop_front(2);
-  if (auto stated = node.findInts("kernel_shape");
-      stated && ArrayRef(*stated) != size)
-    refuse("kernel_shape {0} does not fit a weight of shape {1}",
-           formatList(*stated), formatList(filter));
+/// The operands of Conv or ConvTranspose.
+struct Convolution {
+  Convolution(Node &node, bool isTransposed)
+      : x(getActivations(node)), weight(node.getFloats(1)),
+        groups(node.getInt("group", 1)) {
+    requireSameElements(x, weight);
+    ArrayRef<int64_t> filter = getShape(weight);
+    int64_t channels = getShape(x)[1];
+    if (getRank(weight) != getRank(x) || countElements(weight) == 0 ||
+        groups < 1 || groups > channels || filter[0] % groups != 0 ||
+        (isTransposed ? filter[0] : filter[1] * groups) != channels)
+      refuse("a weight of shape {0} in {1} group(s) does not fit an input of "
+             "shape {2}",
+             formatList(filter), groups, formatList(getShape(x)));
+    size = filter.drop_front(2);
+    if (auto stated = node.findInts("kernel_shape");
+        stated && ArrayRef(*stated) != size)
+      refuse("kernel_shape {0} does not fit a weight of shape {1}",
+             formatList(*stated), formatList(filter));
+  }
 
-  Window window = readWindow(node, x, size, /*roundUp=*/false);
-  Value y = b.make<ConvOp>(x, weight, getWindowAttr(b, window), groups);
+  Value x, weight;
+  int64_t groups;
+  ArrayRef<int64_t> size;
+};
+
+Value addBias(Node &node, Builder &b, Value y) {
   if (!node.hasInput(2))
     return y;
   Value bias = node.getFloats(2);
-  requireSameElements(x, bias);
-  if (getShape(bias) != filter.take_front())
+  requireSameElements(y, bias);
+  if (getShape(bias) != getShape(y).slice(1, 1))
     refuse("a bias of shape {0} does not fit {1} output channels",
-           formatList(getShape(bias)), filter[0]);
+           formatList(getShape(bias)), getShape(y)[1]);
   return b.add(y, b.broadcast(bias, 1, getShape(y)));
+}
+
+Value lowerConv(Node &node, Builder &b) {
+  auto [x, weight, groups, size] = Convolution(node, /*isTransposed=*/false);
+  Window window = readWindow(node, x, size, /*roundUp=*/false);
+  return addBias(node, b,
+                 b.make<ConvOp>(x, weight, getWindowAttr(b, window), groups));
+}
+
+/// The window of the convolution whose input gradient a ConvTranspose is. Its
+/// padding is negative where the output reaches past every window.
+Window readTransposedWindow(Node &node, Value x, ArrayRef<int64_t> size) {
+  size_t rank = size.size();
+  Shape strides = getPerAxis(node, "strides", rank, 1);
+  Shape dilations = getPerAxis(node, "dilations", rank, 1);
+  Shape pads = getPerAxis(node, "pads", 2 * rank, 0);
+  Shape extras = getPerAxis(node, "output_padding", rank, 0);
+  StringRef mode = getAutoPad(node, pads);
+  std::optional<Shape> stated = node.findInts("output_shape");
+  if (stated && stated->size() != rank && stated->size() != rank + 2)
+    refuse("output_shape needs {0} values, not {1}", rank, formatList(*stated));
+  if (stated)
+    checkShape(*stated);
+
+  Window window;
+  for (size_t i = 0; i < rank; ++i) {
+    WindowAxis axis{0, size[i], strides[i], dilations[i], pads[i], 0, 0};
+    int64_t count = getShape(x)[i + 2];
+    int64_t covered = (count - 1) * axis.stride + axis.getSpan();
+    checkShape(covered);
+    axis.extent = covered + extras[i] - pads[i] - pads[rank + i];
+    if (stated || mode.starts_with("SAME")) {
+      axis.extent =
+          stated ? (*stated)[stated->size() - rank + i] : count * axis.stride;
+      int64_t total = std::max<int64_t>(covered + extras[i] - axis.extent, 0);
+      axis.low = (total + (mode != "SAME_UPPER")) / 2;
+    }
+    if (axis.extent < 1 || axis.low >= covered)
+      refuse("its padding leaves nothing of an input of shape {0}",
+             formatList(getShape(x)));
+    axis.reach = axis.high = covered - axis.low - axis.extent;
+    window.push_back(axis);
+  }
+  return window;
+}
+
+Value lowerConvTranspose(Node &node, Builder &b) {
+  auto [x, weight, groups, size] = Convolution(node, /*isTransposed=*/true);
+  Window window = readTransposedWindow(node, x, size);
+  Shape shape{getShape(x)[0], getShape(weight)[1] * groups}, inner = shape;
+  for (WindowAxis &axis : window) {
+    shape.push_back(axis.extent);
+    // Less than a stride past the last window makes no further window.
+    inner.push_back(axis.extent +
+                    std::min<int64_t>(axis.high + axis.stride - 1, 0));
+    axis.reach = std::max<int64_t>(axis.high, 0);
+  }
+  checkShape(shape);
+  Value y = b.make<ConvInputGradOp>(getTensorType(x).clone(inner), x, weight,
+                                    getWindowAttr(b, window), groups);
+  for (auto [axis, extent] : llvm::enumerate(shape))
+    y = b.slice(y, axis, 0, extent);
+  return addBias(node, b, y);
 }
 
 Window readPoolWindow(Node &node, Value x) {
@@ -213,6 +289,7 @@ Value lowerAveragePool(Node &node, Builder &b) {
 constexpr OpRule rules[] = {
     {"AveragePool", 7, lowerAveragePool},
     {"Conv", 1, lowerConv},
+    {"ConvTranspose", 1, lowerConvTranspose},
     {"MaxPool", 1, lowerMaxPool},
 };
 

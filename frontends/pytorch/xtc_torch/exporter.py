@@ -101,9 +101,11 @@ def _build(
         shared = sorted({name for name in names if names.count(name) > 1})
         problems.append(f"inputs, outputs and weights need distinct names, but share {shared}")
     initializer = functools.partial(state.initializer, graph)
-    training = translate(graph, traces[0], inputs, initializer, problems)
+    training, updates = translate(graph, traces[0], inputs, initializer, problems)
     graph.training = False
-    evaluation = translate(graph, traces[1], inputs, initializer, problems)
+    evaluation, late_updates = translate(graph, traces[1], inputs, initializer, problems)
+    problems += [f"forward updates '{name}' in evaluation too, which xtc would not repeat" for name in late_updates]
+    updates = state.name_updates(updates, problems)
     refuse(problems)
 
     declared = [_declare(name, value.dtype, value.shape) for name, value in training.items()]
@@ -114,10 +116,12 @@ def _build(
         )
     graph.layer = ""
     outputs = {name: graph.by_mode(training[name], evaluation[name]) for name in training}
-    used = graph.needed_by(outputs.values())
+    used = graph.needed_by([*outputs.values(), *updates.values()]) | updates.keys()
     metadata = state.metadata(used, graph.needed_by(training.values(), gradient=True))
-    nodes = [node for node in graph.nodes if node.output[0] in used]
-    _name_outputs(nodes, outputs)
+    nodes = [node for node in graph.nodes if not used.isdisjoint(node.output)]
+    renamed = _name_outputs(nodes, outputs)
+    if updates:
+        metadata["updates"] = {name: renamed.get(value.name, value.name) for name, value in updates.items()}
 
     assert graph.samples
     batch = graph.samples.shape[0]
@@ -141,7 +145,8 @@ def _describe(outputs: dict[str, Value]) -> str:
     return ", ".join(f"{name} [{extents(value)}]" for name, value in outputs.items())
 
 
-def _name_outputs(nodes: list[onnx.NodeProto], outputs: dict[str, Value]) -> None:
+def _name_outputs(nodes: list[onnx.NodeProto], outputs: dict[str, Value]) -> dict[str, str]:
+    """Returns the new name of each value that got one."""
     computed = {node.output[0] for node in nodes}
     renamed: dict[str, str] = {}
     for name, value in outputs.items():
@@ -152,6 +157,7 @@ def _name_outputs(nodes: list[onnx.NodeProto], outputs: dict[str, Value]) -> Non
     for node in nodes:
         for names in (node.input, node.output):
             names[:] = [renamed.get(name, name) for name in names]
+    return renamed
 
 
 def _save(proto: onnx.ModelProto, tensors: dict[str, Tensor], path: Path) -> None:

@@ -163,18 +163,12 @@ class Graph:
         names = [value.name if value else "" for value in inputs]
         while names and not names[-1]:
             names.pop()
-        computation = (op, tuple(self._evaluates_as.get(name, name) for name in names), repr(attributes))
+        computation = self._describe(op, names, attributes)
         earlier = None if op == "RandomUniformLike" else self._by_computation.get(computation)
         if earlier and not self.training:
             return earlier
 
-        name = f"{self.layer}/{op}" if self.layer in self._node_names else self.layer
-        name = self._unique(name or op, self._node_names)
-        result = Value(self, self._unique(f"{name}:0", self._names), dtype or next(filter(None, inputs)).dtype)
-        domain = DOMAIN if op in _OWN_OPS else None
-        self.nodes.append(onnx.helper.make_node(op, names, [result.name], name, domain=domain, **attributes))
-        if result.dtype.is_floating_point:
-            self._floats.add(result.name)
+        (result,) = self._append(op, names, dtype or next(filter(None, inputs)).dtype, 1, attributes)
         if op == "Dropout":
             self._evaluates_as[result.name] = computation[1][0]
         elif earlier:
@@ -182,6 +176,19 @@ class Graph:
         else:
             self._by_computation[computation] = result
         return result
+
+    def live_batch_norm(self, inputs: Sequence[Value], epsilon: float, momentum: float, tracked: bool) -> list[Value]:
+        """The result and the new statistics. If they are `tracked`, evaluation uses them and leaves them alone."""
+        names = [value.name for value in inputs]
+        attributes = {"epsilon": epsilon, "momentum": 1 - momentum, "training_mode": 1}
+        computation = self._describe("BatchNormalization", names, {"epsilon": epsilon} if tracked else attributes)
+        if not (self.training or tracked) and computation in self._by_computation:
+            return [self._by_computation[computation]]
+        results = self._append("BatchNormalization", names, inputs[0].dtype, 3, attributes)
+        self._evaluates_as[results[0].name] = self._by_computation.setdefault(computation, results[0]).name
+        if tracked:
+            self._evaluates_as.update(zip((value.name for value in results[1:]), computation[1][3:], strict=True))
+        return results
 
     def by_mode(self, training: Value, evaluation: Value) -> Value:
         if len({self._evaluates_as.get(value.name, value.name) for value in (training, evaluation)}) == 1:
@@ -218,9 +225,25 @@ class Graph:
         needed = {value.name for value in values}
         for node in reversed(self.nodes):
             stops = node.op_type in _GRADIENT_STOPS or node.output[0] not in self._floats
-            if node.output[0] in needed and not (gradient and stops):
+            if not needed.isdisjoint(node.output) and not (gradient and stops):
                 needed.update(node.input)
         return needed
+
+    def _describe(self, op: str, inputs: list[str], attributes: dict[str, Any]) -> tuple[str, tuple[str, ...], str]:
+        """What a node computes outside training."""
+        return op, tuple(self._evaluates_as.get(name, name) for name in inputs), repr(attributes)
+
+    def _append(
+        self, op: str, inputs: list[str], dtype: torch.dtype, count: int, attributes: dict[str, Any]
+    ) -> list[Value]:
+        name = f"{self.layer}/{op}" if self.layer in self._node_names else self.layer
+        name = self._unique(name or op, self._node_names)
+        outputs = [self._unique(f"{name}:{index}", self._names) for index in range(count)]
+        domain = DOMAIN if op in _OWN_OPS else None
+        self.nodes.append(onnx.helper.make_node(op, inputs, outputs, name, domain=domain, **attributes))
+        if dtype.is_floating_point:
+            self._floats.update(outputs)
+        return [Value(self, output, dtype) for output in outputs]
 
     def _evaluate(self, expression: sympy.Expr) -> Value:
         dtype = torch.int64 if expression.is_integer else torch.float64

@@ -14,6 +14,8 @@ from torch.autograd.function import BackwardCFunction
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
+from xtc_torch.statistics import RunningStatistics
+
 _REFUSED_CALLS: dict[Any, str] = {
     Tensor.register_hook: "registers a gradient hook",
     Tensor.register_post_accumulate_grad_hook: "registers a gradient hook",
@@ -69,7 +71,7 @@ class Observer(TorchFunctionMode):
         super().__init__()
         self._model = model
         self._problems = problems
-        self._layers = [""]
+        self._layers = [("", model)]
         self._real = {name: member for name, member in _members(model).items() if isinstance(member, Tensor)}
         self._parameter_memory = {p.untyped_storage().data_ptr() for p in model.parameters() if p.requires_grad}
         self._traced: dict[int, Tensor] = {}
@@ -77,15 +79,17 @@ class Observer(TorchFunctionMode):
         # The tensors on either side of a detach, with the version that each had when it was last used.
         self._versions: dict[int, tuple[Tensor, int]] = {}
 
-    def run(self, arguments: list[Any]) -> Any:
+    def run(self, arguments: list[Any]) -> tuple[Any, dict[str, Tensor]]:
+        """Returns the outputs, and the new value of each buffer that holds running statistics."""
         before = _members(self._model)
+        statistics = self._statistics = RunningStatistics(self._model, self._report)
         self._read.clear()
         versions = {name: _version(value) for name, value in before.items() if isinstance(value, Tensor)}
         self._traced = {id(real): before[name] for name, real in self._real.items() if is_fake(before[name])}
         generators = _generator_states()
         with contextlib.ExitStack() as stack:
             for path, module in self._model.named_modules():
-                enter = module.register_forward_pre_hook(lambda *_, path=path: self._layers.append(path))
+                enter = module.register_forward_pre_hook(lambda layer, _, path=path: self._layers.append((path, layer)))
                 leave = module.register_forward_hook(lambda *_: self._layers.__delitem__(-1))
                 stack.callback(enter.remove)
                 stack.callback(leave.remove)
@@ -101,7 +105,7 @@ class Observer(TorchFunctionMode):
         if any(isinstance(new, Tensor) and not isinstance(before.get(name), Tensor) for name, new in members):
             # Only a second call shows whether the model carries its new attribute from step to step.
             self.run(arguments)
-        return outputs
+        return outputs, statistics.updates
 
     def __torch_function__(
         self, func: Callable[..., Any], types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None
@@ -127,20 +131,22 @@ class Observer(TorchFunctionMode):
             args, kwargs = pytree.tree_map_only(
                 Tensor, lambda x: self._detach(x) if x.requires_grad else x, (args, kwargs)
             )
-        result = func(*args, **(kwargs or {}))
+        result = self._statistics.intercept(self._layers[-1][1], func, args, kwargs or {})
+        if result is None:
+            result = func(*args, **(kwargs or {}))
         for base in map(_base, _tensors((args, kwargs))):
             if id(base) in self._versions:
                 self._versions[id(base)] = base, _version(base)
         return result
 
     def _report(self, action: str) -> None:
-        layer = self._layers[-1]
+        layer = self._layers[-1][0]
         self._problems.append(f"layer '{layer}' {action}" if layer else f"forward {action}")
 
     def _as_traced(self, tensor: Tensor) -> Tensor:
         """The tracer takes a weight for a constant if the model reaches it through a plain list or a closure."""
         if is_fake(tensor) or id(tensor) in self._traced:
-            return self._traced.get(id(tensor), tensor)
+            return self._statistics.latest(self._traced.get(id(tensor), tensor))
         if tensor.grad_fn or tensor.untyped_storage().data_ptr() in self._parameter_memory:
             self._report("reads a tensor that was derived from a parameter beforehand; derive it in forward")
         return tensor
@@ -174,8 +180,7 @@ class Observer(TorchFunctionMode):
             old = before.get(name)
             if isinstance(old, Tensor):
                 replaced = new is not old and (id(old) in self._read or name in buffers)
-                # Batch norm's counter belongs to an op that is reported by itself.
-                if (replaced or _version(old) != versions[name]) and not name.endswith("num_batches_tracked"):
+                if (replaced and not self._statistics.accepts(name, new)) or _version(old) != versions[name]:
                     self._problems.append(f"forward updates '{name}' in place, which xtc would not repeat")
             elif isinstance(old, int | float) and (not isinstance(new, int | float) or new != old) and old == old:
                 self._problems.append(f"forward changes the attribute '{name}', which xtc would not repeat")

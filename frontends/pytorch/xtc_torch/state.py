@@ -62,6 +62,16 @@ class State:
             self._constants[id(tensor)] = tensor, graph.constant(tensor)
         return self._constants[id(tensor)][1]
 
+    def name_updates(self, updates: dict[str, Value], problems: list[str]) -> dict[str, Value]:
+        """Takes updates by the buffers' paths, and returns them by their names in the file."""
+        named = {}
+        for path, value in updates.items():
+            if names := self._names.get(id(self._model.get_buffer(path))):
+                named[names[0]] = value
+            else:
+                problems.append(f"forward updates '{path}', which is not in the state_dict; make it persistent")
+        return named
+
     def metadata(self, used: set[str], differentiated: set[str]) -> dict[str, Any]:
         roles: dict[str, list[str]] = {"parameters": [], "frozen": [], "buffers": [], "carried": []}
         for name, tensor in self.tensors.items():

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import logging
+import operator
 import random
 import traceback
 import warnings
@@ -31,11 +32,22 @@ _FAITHFUL_DECOMPOSITIONS = overloads(
     *(aten.unbind, aten._weight_norm_interface),
 )
 # Composite, but better reported by name than unrolled.
-_KEPT_WHOLE = overloads(
-    *(aten.batch_norm, aten.group_norm, aten.instance_norm, aten.layer_norm, aten.scaled_dot_product_attention),
-    *(aten.gru, aten.lstm, aten.rnn_relu, aten.rnn_tanh),
-)
+_KEPT_WHOLE = overloads(aten.scaled_dot_product_attention, aten.gru, aten.lstm, aten.rnn_relu, aten.rnn_tanh)
 _BOOKKEEPING = overloads(aten.sym_size, aten._assert_tensor_metadata)
+_PURE_FORMS = {
+    getattr(getattr(aten, f"{name}_"), overload): getattr(getattr(aten, name), overload)
+    for overload, names in {
+        "Tensor": ("add", "div", "mul", "sub"),
+        "default": ("elu", "hardsigmoid", "hardswish", "hardtanh", "leaky_relu", "mish", "relu", "sigmoid", "silu"),
+    }.items()
+    for name in names
+} | {aten.bernoulli_.float: aten.bernoulli.p}
+# A schema does not tell: dropout and contiguous, for example, may return their operand.
+_FRESH = {
+    *_PURE_FORMS.values(),
+    *overloads(aten.batch_norm, aten._native_batch_norm_legit_functional, aten.group_norm, aten.layer_norm),
+    *overloads(aten.cat, aten.conv1d, aten.conv2d, aten.conv3d, aten.empty, aten.linear, aten.new_empty),
+}
 
 
 class FixedBatchError(Exception):
@@ -48,6 +60,8 @@ class Trace:
     # The module's own tensor for each placeholder; the others are the inputs, in order.
     tensors: dict[str, Tensor]
     outputs: dict[str, torch.fx.Node]
+    # The new value of each buffer that the call changes, by the buffer's path.
+    updates: dict[str, torch.fx.Node]
 
 
 def _named_outputs(value: Any, name: str = "") -> Iterator[tuple[str, Tensor]]:
@@ -70,7 +84,9 @@ def _named_outputs(value: Any, name: str = "") -> Iterator[tuple[str, Tensor]]:
 class _Call(nn.Module):
     """Gives torch.export a function from tensors to tensors."""
 
-    def __init__(self, model: nn.Module, arguments: Sequence[Any], problems: list[str], names: list[str]) -> None:
+    def __init__(
+        self, model: nn.Module, arguments: Sequence[Any], problems: list[str], names: list[str], updated: list[str]
+    ) -> None:
         super().__init__()
         self.model = model
         observer = Observer(model, problems)
@@ -78,9 +94,11 @@ class _Call(nn.Module):
         # A closure, because torch.export resets a module's attributes.
         def call(inputs: Iterator[Tensor]) -> tuple[Tensor, ...]:
             filled = [next(inputs) if isinstance(argument, Tensor) else argument for argument in arguments]
-            outputs = list(_named_outputs(observer.run(filled)))
+            returned, updates = observer.run(filled)
+            outputs = list(_named_outputs(returned))
             names[:] = [name for name, _ in outputs]
-            return tuple(output for _, output in outputs)
+            updated[:] = updates
+            return (*(output for _, output in outputs), *updates.values())
 
         self.call = call
 
@@ -168,13 +186,31 @@ def _protect_from_decomposition(graph: torch.fx.Graph) -> None:
             node.target, node.args = aten.copy_.default, (node.args[0], dropped)
 
 
+def _is_fresh(node: torch.fx.Node) -> bool:
+    """Whether a result shares no memory with the op's operands."""
+    return node.target in _FRESH or (node.target is operator.getitem and _is_fresh(node.all_input_nodes[0]))
+
+
+def _purify_plain_updates(graph: torch.fx.Graph) -> None:
+    """Later ops read the result of an in-place op, so it can be made pure if nothing else shares its memory."""
+    for node in graph.nodes:
+        if pure := _PURE_FORMS.get(node.target):
+            changed = node.all_input_nodes[0]
+            readers = (user for user in changed.users if user is not node and user.target not in _BOOKKEEPING)
+            same_type = all(each.meta["val"].dtype == node.meta["val"].dtype for each in node.all_input_nodes)
+            if same_type and _is_fresh(changed) and all(user < node and _is_fresh(user) for user in readers):
+                node.target = pure
+
+
 def _decompose(program: ExportedProgram, problems: list[str]) -> ExportedProgram:
     """Also rewrites in-place ops as pure ones."""
     _protect_from_decomposition(program.graph)
-    program.graph_module.recompile()
+    # PyTorch's way is a second trace, which takes longer than all the rest.
+    _purify_plain_updates(program.graph)
     ops = [node.target for node in program.graph.nodes if isinstance(node.target, torch._ops.OpOverload)]
     if all(op in LOWERINGS or op in _BOOKKEEPING for op in ops):
         return program
+    program.graph_module.recompile()
     try:
         return program.run_decompositions(_decompositions())
     except Exception as error:
@@ -188,7 +224,8 @@ def trace(model: nn.Module, arguments: Sequence[Any], *, symbolic: bool, problem
         # PyTorch takes an extent of 1 for a constant.
         inputs = [torch.cat([tensor, tensor]) if len(tensor) == 1 else tensor for tensor in inputs]
     names: list[str] = []
-    call = _Call(model, arguments, problems, names)
+    updated: list[str] = []
+    call = _Call(model, arguments, problems, names, updated)
     with _quiet(), untouched(model):
         program = _capture(call, inputs, symbolic=symbolic, problems=problems)
         program = _decompose(program, problems)
@@ -201,4 +238,5 @@ def trace(model: nn.Module, arguments: Sequence[Any], *, symbolic: bool, problem
     outputs = [node for spec, node in results if spec.kind == OutputKind.USER_OUTPUT]
     if len(set(names)) != len(names) or not names:
         raise ExportError(f"forward must return tensors with distinct names, but returns {names}")
-    return Trace(program.graph, tensors, dict(zip(names, outputs, strict=True)))
+    updates = dict(zip(updated, outputs[len(names) :], strict=True))
+    return Trace(program.graph, tensors, dict(zip(names, outputs, strict=False)), updates)

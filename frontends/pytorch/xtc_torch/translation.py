@@ -44,7 +44,7 @@ def _lower(graph: Graph, node: fx.Node, values: dict[fx.Node, Any]) -> Any:
     example = node.meta.get("val")
     if node.target is operator.getitem:
         source, index = cast(tuple[fx.Node, int], node.args)
-        if index >= len(values[source]):
+        if index >= len(values[source]) or values[source][index] is None:
             raise UnsupportedError(f"of result {index} of {_op_name(source)}")
         return values[source][index]
     if node.target in (aten.item.default, aten._local_scalar_dense.default):
@@ -81,10 +81,10 @@ def _with_shapes(value: Any, example: Any) -> Any:
 
 def translate(
     graph: Graph, trace: Trace, input_names: Iterable[str], initializer: Callable[[Tensor], Value], problems: list[str]
-) -> dict[str, Value]:
-    """Returns the outputs, which are only valid if nothing was added to `problems`."""
+) -> tuple[dict[str, Value], dict[str, Value]]:
+    """Returns the outputs and the updates, which are only valid if nothing was added to `problems`."""
     values: dict[fx.Node, Any] = {}
-    live = _live_nodes(trace.outputs.values())
+    live = _live_nodes([*trace.outputs.values(), *trace.updates.values()])
     inputs = [node for node in trace.graph.find_nodes(op="placeholder") if node.name not in trace.tensors]
     for node, name in zip(inputs, input_names, strict=True):
         values[node] = Value(graph, name, widened(node.meta["val"].dtype), shape_of(node.meta["val"]))
@@ -99,4 +99,5 @@ def translate(
         except UnsupportedError as variant:
             problems.append(" ".join([f"{place_of(node)}: {_op_name(node)}", *variant.args, "is not supported"]))
             values[node] = _stand_in(graph, node)
-    return {name: values[node] for name, node in trace.outputs.items()}
+    outputs, updates = ({name: values[node] for name, node in each.items()} for each in (trace.outputs, trace.updates))
+    return outputs, updates

@@ -1,6 +1,6 @@
 """Writes ATen ops as ONNX nodes that have PyTorch's values and gradients, at ties and kinks too."""
 
-from xtc_torch.lowerings import activations, arithmetic, layers, losses, movement, randomness, reductions
+from xtc_torch.lowerings import activations, arithmetic, layers, losses, movement, norms, randomness, reductions
 from xtc_torch.lowerings.table import LOWERINGS, Result
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "layers",
     "losses",
     "movement",
+    "norms",
     "randomness",
     "reductions",
 ]

@@ -61,12 +61,35 @@ def _conv(
     return _windowed("Conv", rank, result, x, weight, bias, group=groups, **window)
 
 
+@lowers(aten.conv_transpose1d, aten.conv_transpose2d, aten.conv_transpose3d)
+def _conv_transpose(
+    result: Result,
+    x: Value,
+    weight: Value,
+    bias: Value | None,
+    stride: list[int],
+    padding: list[int],
+    extra: list[int],
+    groups: int,
+    dilation: list[int],
+) -> Value:
+    rank = weight.rank - 2
+    window = {
+        "kernel_shape": weight.shape[2:],
+        "strides": _per_axis(stride, rank),
+        "pads": _per_axis(padding, rank) * 2,
+        "dilations": _per_axis(dilation, rank),
+        "output_padding": _per_axis(extra, rank),
+    }
+    return _windowed("ConvTranspose", rank, result, x, weight, bias, group=groups, **window)
+
+
 @lowers(aten.convolution)
-def _convolution(result: Result, *arguments: Any) -> Value:
-    *common, transposed, _, groups = arguments
+def _convolution(result: Result, x: Value, weight: Value, bias: Value | None, *settings: Any) -> Value:
+    stride, padding, dilation, transposed, extra, groups = settings
     if transposed:
-        raise UnsupportedError("when transposed")
-    return _conv(result, *common, groups)  # type: ignore[call-arg]
+        return _conv_transpose(result, x, weight, bias, stride, padding, extra, groups, dilation)
+    return _conv(result, x, weight, bias, stride, padding, dilation, groups)
 
 
 def _pool_window(rank: int, size: list[int], stride: list[int], padding: list[int]) -> dict[str, list[int]]:
