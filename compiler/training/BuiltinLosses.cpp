@@ -161,6 +161,24 @@ Value emitArgMax(Entry &b, Value scores, int64_t axis) {
                   b.select(isPeak, index, b.splatLike(index, INT32_MAX)), axis);
 }
 
+/// Whether the label is among the `places` highest scores. As in emitArgMax,
+/// the first of equal scores is the higher, and no label wins beside a NaN.
+Value emitIsAmongBest(Entry &b, Value scores, Value isLabel, Value label,
+                      int64_t axis, int64_t places) {
+  Value own =
+      b.reduceAndRepeat(Reduction::Sum, b.keepIf(isLabel, scores), axis);
+  Value isEarlier =
+      b.compare(Predicate::Lt, b.iota(axis, getShape(scores)), label);
+  Value isAhead = b.make<OrOp>(
+      b.compare(Predicate::Gt, scores, own),
+      b.make<AndOp>(b.compare(Predicate::Eq, scores, own), isEarlier));
+  Value taken =
+      b.select(b.compare(Predicate::Eq, scores, scores),
+               b.cast(isAhead, b.model.floatType), b.splatLike(scores, places));
+  return b.compare(Predicate::Lt, b.reduce(Reduction::Sum, taken, axis),
+                   places);
+}
+
 /// The loss is -sum(target * log_softmax(logits)), where `target` holds the
 /// smoothing and the class weights, and is 0 for an ignored label.
 LossTerms emitClassLoss(Entry &b, Value logits, Value labels, int64_t axis) {
@@ -203,6 +221,11 @@ LossTerms emitClassLoss(Entry &b, Value logits, Value labels, int64_t axis) {
 
   Value right = b.compare(Predicate::Eq, emitArgMax(b, logits, axis), labels);
   terms.correct = countTrue(b, b.make<AndOp>(right, judged));
+  if (constexpr int64_t places = 5; shape[axis] > places && !b.isTraining()) {
+    Value close =
+        emitIsAmongBest(b, logits, isLabel, perClass(labels), axis, places);
+    terms.correctInTop5 = countTrue(b, b.make<AndOp>(close, judged));
+  }
   return terms;
 }
 

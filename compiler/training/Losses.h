@@ -15,6 +15,8 @@ struct LossTerms {
   Seed seed;
   /// For a classifier.
   Value correct, judged;
+  /// For one with more than five classes, in `eval`.
+  Value correctInTop5;
 };
 
 /// The solver's cross-entropy, binary cross-entropy or MSE on `output`.

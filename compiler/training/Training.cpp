@@ -81,7 +81,8 @@ LogicalResult emitEval(Model &model) {
        {std::pair(StringRef(statistics::lossSum), loss->sum),
         {statistics::lossCount, loss->count},
         {statistics::correct, loss->correct},
-        {statistics::judged, loss->judged}})
+        {statistics::judged, loss->judged},
+        {statistics::correctInTop5, loss->correctInTop5}})
     if (value)
       b.write(b.getStatistic(name), b.keepIf(hasSamples, value));
   maskFiller(b);

@@ -170,6 +170,28 @@ const Tensor &preprocessedInput(const proto::Manifest &manifest,
   return *input;
 }
 
+void checkImageFields(const proto::Manifest &manifest,
+                      const proto::Preprocess &preprocess,
+                      const Tensor &input) {
+  if (preprocess.channel_order() == proto::Preprocess::BGR &&
+      (input.shape_size() != 4 || input.shape(1) != 3))
+    throw Error("the solver's preprocess has `channel_order: BGR`, but input "
+                "'{}' is {}, not [N, 3, height, width]",
+                input.name(), formatShape(shapeOf(input)));
+  if (!preprocess.has_train() && !preprocess.has_eval())
+    return;
+  if (input.shape_size() != 4)
+    throw Error("the solver's preprocess transforms images, but input '{}' is "
+                "{}, not [N, channels, height, width]",
+                input.name(), formatShape(shapeOf(input)));
+  for (const Tensor &label : manifest.tensors())
+    if (label.role() == Tensor::LABEL && label.shape_size() > 2)
+      throw Error("the solver's preprocess moves the pixels of input '{}', but "
+                  "'{}' is {} and would not move with them; leave out `train` "
+                  "and `eval`",
+                  input.name(), label.name(), formatShape(shapeOf(label)));
+}
+
 } // namespace
 
 DType dtypeOf(const Tensor &tensor) {
@@ -219,6 +241,7 @@ preprocessingOf(const proto::Manifest &manifest) {
         throw Error("the solver's preprocess has {} values for `mean` or "
                     "`std`, but axis 1 of input '{}' has {}",
                     values, input.name(), channels);
+    checkImageFields(manifest, preprocess, input);
   }
   return result;
 }

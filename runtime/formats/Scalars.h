@@ -57,6 +57,8 @@ inline constexpr char gradientNorm[] = "gradient_norm";
 /// `eval` of a classifier sets the right predictions, and all that it judged.
 inline constexpr char correct[] = "correct";
 inline constexpr char judged[] = "judged";
+/// With more than five classes: the labels among the five highest scores.
+inline constexpr char correctInTop5[] = "correct_in_top5";
 } // namespace statistics
 
 /// Where in a run an entry point is called.

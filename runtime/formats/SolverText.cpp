@@ -39,6 +39,10 @@ constexpr Range count{[](double x) { return x >= 0 && x <= stepLimit; },
                       "from 0 to 2147483647"};
 constexpr Range positiveCount{[](double x) { return x >= 1 && x <= stepLimit; },
                               "from 1 to 2147483647"};
+constexpr Range side{[](double x) { return x >= 1 && x <= UINT16_MAX; },
+                     "from 1 to 65535"};
+constexpr Range margin{[](double x) { return x >= 0 && x <= UINT16_MAX; },
+                       "from 0 to 65535"};
 
 /// The range of a numeric field, which its name decides.
 Range rangeOf(const FieldDescriptor &field) {
@@ -56,7 +60,10 @@ Range rangeOf(const FieldDescriptor &field) {
       {"gamma", notNegative},
       {"label_smoothing", fraction},
       {"momentum", notNegative},
+      {"p", fraction},
+      {"padding", margin},
       {"power", notNegative},
+      {"resize", side},
       {"start_factor", fraction},
       {"std", positive},
       {"steps", positiveCount},
@@ -88,6 +95,23 @@ double numberAt(const Message &message, const FieldDescriptor *field,
   }
 }
 
+bool isIntervalOrEmpty(const google::protobuf::RepeatedField<double> &ends) {
+  return ends.empty() ||
+         (ends.size() == 2 && ends[0] > 0 && ends[0] <= ends[1]);
+}
+
+std::string_view conflictAmong(const proto::Transforms &transforms) {
+  if (transforms.resize_size() > 2)
+    return "`resize` is the shorter side, or [height, width]";
+  if (transforms.resize_size() > 0 && transforms.has_random_resized_crop())
+    return "random_resized_crop does its own resizing; leave out `resize`";
+  if (!isIntervalOrEmpty(transforms.random_resized_crop().scale()) ||
+      !isIntervalOrEmpty(transforms.random_resized_crop().ratio()))
+    return "the `scale` and `ratio` of random_resized_crop are [least, most], "
+           "above 0";
+  return "";
+}
+
 /// What is wrong among the fields of one message, or nothing.
 std::string_view conflictIn(const Message &message) {
   using Rate = proto::LearningRate;
@@ -103,6 +127,8 @@ std::string_view conflictIn(const Message &message) {
     return decay->has_gamma() ? "" : "an exponential schedule needs `gamma`";
   if (const auto *warmup = dynamic_cast<const Rate::Warmup *>(&message))
     return warmup->has_steps() ? "" : "a warm-up needs `steps`";
+  if (const auto *steps = dynamic_cast<const proto::Transforms *>(&message))
+    return conflictAmong(*steps);
   return "";
 }
 

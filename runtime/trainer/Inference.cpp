@@ -88,15 +88,19 @@ private:
 } // namespace
 
 std::string Evaluation::summary() const {
-  return fmt::format("loss {:.5g}{}", loss,
-                     accuracy ? fmt::format("  accuracy {:.4f}", *accuracy)
-                              : "");
+  std::string text = fmt::format("loss {:.5g}", loss);
+  if (accuracy)
+    text += fmt::format("  accuracy {:.4f}", *accuracy);
+  if (top5Accuracy)
+    text += fmt::format("  top-5 {:.4f}", *top5Accuracy);
+  return text;
 }
 
 std::optional<Evaluation> evaluate(Program &program, const Dataset &data,
                                    const StopRequest *stop) {
   bool classifies = program.hasStatistic(statistics::correct);
-  double lossSum = 0, lossCount = 0, correct = 0, judged = 0;
+  bool ranks = program.hasStatistic(statistics::correctInTop5);
+  double lossSum = 0, lossCount = 0, correct = 0, inTop5 = 0, judged = 0;
   auto add = [&](int64_t first, int64_t valid) {
     lossSum += program.statistic(statistics::lossSum);
     lossCount += program.statistic(statistics::lossCount);
@@ -104,6 +108,8 @@ std::optional<Evaluation> evaluate(Program &program, const Dataset &data,
       correct += program.statistic(statistics::correct);
       judged += program.statistic(statistics::judged);
     }
+    if (ranks)
+      inTop5 += program.statistic(statistics::correctInTop5);
     return !stop || !*stop || first + valid == data.size();
   };
   if (!forEachBatch(program, data, entries::eval, add))
@@ -115,6 +121,8 @@ std::optional<Evaluation> evaluate(Program &program, const Dataset &data,
     throw nonFiniteLoss(result.loss, data);
   if (classifies)
     result.accuracy = judged == 0 ? 0 : correct / judged;
+  if (ranks)
+    result.top5Accuracy = judged == 0 ? 0 : inTop5 / judged;
   return result;
 }
 

@@ -12,6 +12,8 @@ struct Evaluation {
   double loss;
   /// For a classifier, from 0 to 1.
   std::optional<double> accuracy;
+  /// For one with more than five classes.
+  std::optional<double> top5Accuracy;
 
   /// "loss 0.31  accuracy 0.8912".
   std::string summary() const;

@@ -25,6 +25,8 @@ void addValidation(Json &line, const Evaluation &validation) {
   line["val_loss"] = validation.loss;
   if (validation.accuracy)
     line["val_accuracy"] = *validation.accuracy;
+  if (validation.top5Accuracy)
+    line["val_top5_accuracy"] = *validation.top5Accuracy;
 }
 
 } // namespace

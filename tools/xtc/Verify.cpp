@@ -149,7 +149,8 @@ private:
     execute(entries::eval);
     interpret(entries::eval);
     compareStatistics("eval", {statistics::lossSum, statistics::lossCount,
-                               statistics::correct, statistics::judged});
+                               statistics::correct, statistics::judged,
+                               statistics::correctInTop5});
   }
 
   void execute(StringRef entry) {

@@ -59,6 +59,8 @@ void evalCommand(const Flags &flags) {
   Json object = {{"loss", result.loss}};
   if (result.accuracy)
     object["accuracy"] = *result.accuracy;
+  if (result.top5Accuracy)
+    object["top5_accuracy"] = *result.top5Accuracy;
   object["samples"] = data.size();
   printJson(object);
 }

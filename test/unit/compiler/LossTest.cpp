@@ -97,6 +97,29 @@ TEST_F(Loss, TheFirstMaximumIsThePrediction) {
   EXPECT_EQ(runner.get("judged"), 2);
 }
 
+TEST_F(Loss, TopFiveRanksEqualScoresByTheirClass) {
+  output("y", add(input("x", {7}), parameter("z", {3, 7}, Elements(21))));
+  train("loss { cross_entropy { ignore_index: 2 } }");
+  auto counts = [&](const Elements &row, int label) {
+    Elements scores;
+    for (int sample = 0; sample < batch; ++sample)
+      llvm::append_range(scores, row);
+    Runner runner(*this);
+    // One sample counts, one is ignored and one is filler.
+    runner.position.validSamples = 2;
+    runner.run(entries::eval,
+               {{"x", scores}, {"label", {1.0 * label, 2, 1.0 * label}}});
+    return runner.get("correct_in_top5");
+  };
+  EXPECT_EQ(counts({1, 2, 7, 3, 4, 5, 6}, 3), 1);
+  EXPECT_EQ(counts({1, 2, 7, 3, 4, 5, 6}, 1), 0);
+  EXPECT_EQ(counts(Elements(7), 4), 1);
+  EXPECT_EQ(counts(Elements(7), 5), 0);
+  EXPECT_EQ(counts({1, 0, 0, 0, 0, 0, -INFINITY}, 0), 1);
+  EXPECT_EQ(counts({NAN, 0, 0, 0, 0, 0, 0}, 0), 0);
+  EXPECT_EQ(counts({1, 0, 0, 0, 0, 0, NAN}, 0), 0);
+}
+
 TEST_F(Loss, BinaryCrossEntropy) {
   Runner runner = step(logits(), "binary_cross_entropy {}", targets);
   expectLoss(runner, 0.6780666423904838);
