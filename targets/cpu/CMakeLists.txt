@@ -13,6 +13,7 @@ xtc_library(xtcCpu
   WinogradTransform.cpp
   codegen/BodyEmitter.cpp
   codegen/ContractionEmitter.cpp
+  codegen/Edges.cpp
   codegen/Emitter.cpp
   codegen/GenerateKernels.cpp
   codegen/MachineCode.cpp

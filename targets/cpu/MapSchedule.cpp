@@ -2,6 +2,8 @@
 
 #include "targets/cpu/LoopOrder.h"
 
+#include "mlir/IR/Matchers.h"
+
 using namespace xtc;
 using namespace xtc::cpu;
 using namespace xtc::kernel;
@@ -14,18 +16,18 @@ public:
   MapScheduler(MapOp map, const Processor &processor)
       : map(map), kernel(map), processor(processor),
         lanes(processor.getLanes()), extents(kernel.getExtents()),
-        accesses(getAccesses(kernel)), order(orderLoops(kernel, accesses)) {}
+        accesses(getAccesses(kernel)), order(orderLoops(kernel, accesses)),
+        tile(extents.size(), 1) {}
 
   SweepAttr schedule() {
     if (map.getVectorLoop()) {
       vectorLoop = *map.getVectorLoop();
       chooseTransposedLoop();
+      chooseWindowTile();
       chooseBlock();
     }
     MLIRContext *context = map.getContext();
-    SmallVector<int64_t> tile(extents.size(), 1);
-    if (vectorLoop >= 0)
-      tile[vectorLoop] = unroll;
+    unrollShortFold();
     return SweepAttr::get(context, DenseI64ArrayAttr::get(context, order),
                           block, DenseI64ArrayAttr::get(context, tile),
                           countSharedLevels(), transposed);
@@ -34,6 +36,8 @@ public:
 private:
   /// Below this many vector operations, waking other threads costs more.
   static constexpr int64_t leastSharedWork = 2048;
+  /// The steps of a reduction loop in one tile.
+  static constexpr int64_t mostTaps = 8;
 
   void chooseTransposedLoop() {
     if (!map.getReductions().empty() || countOps(map.getEpilogue()) > 12)
@@ -49,6 +53,82 @@ private:
     if (transposed >= 0) {
       llvm::erase(order, transposed);
       order.insert(order.end() - 1, transposed);
+    }
+  }
+
+  /// How many points can have accumulators, beside `operands` loaded vectors.
+  int64_t countAccumulators(int64_t operands) {
+    int64_t busy = 2 * processor.fmaPipes * processor.fmaLatency;
+    int64_t fitting = std::min(processor.maxAccumulators,
+                               processor.registers - operands - 1) /
+                      map.getInitialAttr().size();
+    // A long body has enough work of its own, and would only be more code.
+    return std::max<int64_t>(
+        1, std::min({busy, fitting, 80 / countOps(map.getInner()),
+                     320 / countOps(map.getEpilogue())}));
+  }
+
+  /// The parallel loops that are in one index with `reduction`, in the fold.
+  SmallVector<int64_t> findPartners(int64_t reduction) {
+    SmallVector<LinearIndex> indices;
+    for (Operation &op : map.getInner().front())
+      if (auto index = dyn_cast<IndexOp>(op))
+        indices.emplace_back(index.getIndices().getResult(0), kernel);
+      else if (isa<LoadOp>(op))
+        llvm::append_range(indices, Access(&op).indices);
+    return llvm::filter_to_vector(order, [&](int64_t loop) {
+      return !kernel.isReduction(loop) &&
+             llvm::any_of(indices, [&](const LinearIndex &index) {
+               int64_t slope = std::abs(index.coefficients[loop]);
+               int64_t reach =
+                   std::abs(index.coefficients[reduction]) * extents[reduction];
+               // The parts of a split reduction lie end to end.
+               return slope != 0 && reach != 0 &&
+                      (slope < reach || extents[reduction] <= mostTaps);
+             });
+    });
+  }
+
+  /// Where a window slides along a row, a tile takes several positions and all
+  /// their taps, which share most loads. The taps are the reduction of a
+  /// convolution or a pool, and the parallel loop of a weight gradient.
+  void chooseWindowTile() {
+    if (map.getReductions().empty() || kernel.isReduction(vectorLoop))
+      return;
+    std::optional<Access> largest = findLargestLoad(map);
+    int64_t reduction = order.back();
+    SmallVector<int64_t> partners = findPartners(reduction);
+    if (!largest || partners.empty() ||
+        llvm::is_contained(partners, vectorLoop))
+      return;
+    tile[reduction] = divideEvenly(extents[reduction], mostTaps);
+    llvm::stable_sort(partners, [&](int64_t a, int64_t b) {
+      return extents[a] < extents[b];
+    });
+    int64_t operands = std::min(tile[reduction], extents[partners.back()]);
+    accumulators = countAccumulators(operands);
+    for (int64_t loop : partners) {
+      tile[loop] = divideEvenly(extents[loop], accumulators);
+      accumulators /= tile[loop];
+    }
+  }
+
+  /// Unrolls a fold whole if it is little enough, as a pooling window is,
+  /// except for the loops that can skip padding.
+  void unrollShortFold() {
+    int64_t points =
+        llvm::product_of(ArrayRef(tile).take_front(map.getLoops().size()));
+    if (llvm::product_of(map.getReductions()) * points *
+            countOps(map.getInner()) >
+        400)
+      return;
+    for (int64_t loop : llvm::reverse(order)) {
+      if (!kernel.isReduction(loop) || loop == vectorLoop ||
+          (tile[loop] == 1 && llvm::any_of(accesses, [&](const Access &access) {
+             return access.isBoundedAlong(loop) && isFactorOfSum(access.op);
+           })))
+        return;
+      tile[loop] = extents[loop];
     }
   }
 
@@ -69,9 +149,11 @@ private:
     }
 
     // Independent accumulators hide the latency of a fold.
+    int64_t &unroll = tile[vectorLoop];
     if (!map.getReductions().empty()) {
       int64_t ops = countOps(map.getInner()) + countOps(map.getEpilogue());
-      unroll = std::clamp<int64_t>(48 / ops, 1, 8);
+      unroll =
+          accumulators ? accumulators : std::clamp<int64_t>(48 / ops, 1, 8);
       while (vectors % unroll != 0 || blockVectors % unroll != 0)
         --unroll;
     }
@@ -100,7 +182,7 @@ private:
     for (int64_t loop : order)
       if (loop != vectorLoop && !kernel.isReduction(loop))
         levels.push_back(
-            divideCeil(extents[loop], loop == transposed ? lanes : 1));
+            divideCeil(extents[loop], loop == transposed ? lanes : tile[loop]));
     int64_t shared = 0, tasks = 1;
     // A task should outweigh the arithmetic that locates it.
     while (
@@ -116,12 +198,45 @@ private:
   int64_t lanes;
   SmallVector<int64_t> extents;
   SmallVector<Access, 4> accesses;
-  SmallVector<int64_t> order;
-  int64_t vectorLoop = -1, transposed = -1, block = 1, unroll = 1;
+  SmallVector<int64_t> order, tile;
+  int64_t vectorLoop = -1, transposed = -1, block = 1;
+  /// The vectors that a window's tile has room for; 0 without a window.
+  int64_t accumulators = 0;
 };
 
 } // namespace
 
 SweepAttr cpu::scheduleMap(MapOp map, const Processor &processor) {
   return MapScheduler(map, processor).schedule();
+}
+
+std::optional<Access> cpu::findLargestLoad(MapOp map) {
+  LoadOp largest;
+  for (LoadOp load : map.getInner().getOps<LoadOp>())
+    if (!largest || getTensorType(load.getTensor()).getNumElements() >
+                        getTensorType(largest.getTensor()).getNumElements())
+      largest = load;
+  return largest ? std::optional(Access(largest)) : std::nullopt;
+}
+
+bool cpu::isFactorOfSum(Operation *load) {
+  auto map = dyn_cast<MapOp>(load->getParentOp());
+  if (!map || !isa_and_nonnull<arith::AddFOp>(map.getCombiner()) ||
+      load->getParentRegion() != &map.getInner() ||
+      cast<LoadOp>(load).getFill())
+    return false;
+  DenseSet<Value> zeros{load->getResult(0)};
+  auto isZero = [&](Value value) {
+    return zeros.contains(value) || matchPattern(value, m_AnyZeroFloat());
+  };
+  for (Operation &op : map.getInner().front()) {
+    auto product = dyn_cast<arith::MulFOp>(op);
+    if (product ? bitEnumContainsAll(product.getFastmath(),
+                                     arith::FastMathFlags::contract) &&
+                      llvm::any_of(op.getOperands(), isZero)
+                : isa<arith::SelectOp>(op) &&
+                      llvm::all_of(op.getOperands().drop_front(), isZero))
+      zeros.insert(op.getResult(0));
+  }
+  return isZero(map.getCombiner()->getOperand(1));
 }

@@ -3,12 +3,20 @@
 #ifndef XTC_TARGETS_CPU_MAPSCHEDULE_H
 #define XTC_TARGETS_CPU_MAPSCHEDULE_H
 
-#include "dialects/kernel/KernelOps.h"
+#include "dialects/kernel/Access.h"
 #include "targets/cpu/Processor.h"
 
 namespace xtc::cpu {
 
 kernel::SweepAttr scheduleMap(kernel::MapOp map, const Processor &processor);
+
+/// The load of the largest tensor in a map's fold, if that has any.
+std::optional<kernel::Access> findLargestLoad(kernel::MapOp map);
+
+/// Whether `load` is in a map's sum, whose term is zero outside its tensor. As
+/// in a contraction, a fused product of that zero is one whatever the other
+/// factor holds.
+bool isFactorOfSum(Operation *load);
 
 /// The size of equal parts of `total` that are no larger than `limit`.
 inline int64_t divideEvenly(int64_t total, int64_t limit) {

@@ -44,9 +44,10 @@ void convertToMap(ContractOp contraction) {
   Operation *yield = map.getInner().front().getTerminator();
   b.setInsertionPoint(yield);
   Value total = map.getInner().addArgument(lhs.getType(), map.getLoc());
+  auto fused = arith::FastMathFlags::contract | arith::FastMathFlags::nsz;
+  Value product = arith::MulFOp::create(b, lhs, rhs, fused);
   yield->setOperands(
-      arith::AddFOp::create(b, total, arith::MulFOp::create(b, lhs, rhs))
-          .getResult());
+      arith::AddFOp::create(b, total, product, fused).getResult());
 }
 
 struct PrepareContractions

@@ -22,9 +22,51 @@ static Type getStoredType(Type type) {
 }
 
 BodyEmitter::BodyEmitter(Emitter &e, KernelOp kernel)
-    : e(e), kernel(kernel), vectorLoop(kernel.getVectorLoop()) {
+    : e(e), kernel(kernel), vectorLoop(kernel.getVectorLoop()),
+      extents(kernel.getExtents()) {
   if (vectorLoop)
-    vectorExtent = kernel.getExtents()[*vectorLoop];
+    vectorExtent = extents[*vectorLoop];
+}
+
+void BodyEmitter::assume(Int index, int64_t least, int64_t greatest) {
+  if (index.variable)
+    ranges[index.variable] = {least - index.constant,
+                              greatest - index.constant};
+}
+
+std::pair<int64_t, int64_t> BodyEmitter::getRange(const LinearIndex &index,
+                                                  const Point &point) {
+  int64_t min = index.offset, max = index.offset;
+  for (auto [loop, slope, at] : llvm::enumerate(index.coefficients, point)) {
+    int64_t first = 0, last = extents[loop] - 1;
+    if (!at.variable || ranges.contains(at.variable)) {
+      auto [least, greatest] = ranges.lookup(at.variable);
+      int64_t lastLane = vectorLoop == int64_t(loop) ? e.lanes - 1 : 0;
+      first = std::min(last, least + at.constant);
+      last = std::min(last, greatest + at.constant + lastLane);
+    }
+    min += slope * (slope > 0 ? first : last);
+    max += slope * (slope > 0 ? last : first);
+  }
+  return {min, max};
+}
+
+bool BodyEmitter::isOutside(const Access &access, const Point &point) {
+  return llvm::any_of(llvm::seq(getRank(access.tensor)), [&](int64_t axis) {
+    auto [min, max] = getRange(access.indices[axis], point);
+    return max < 0 || min >= getShape(access.tensor)[axis];
+  });
+}
+
+SmallVector<int64_t> BodyEmitter::getOffsets(const Access &access,
+                                             const Point &point) {
+  SmallVector<int64_t> offsets;
+  for (const LinearIndex &index : access.indices) {
+    int64_t &offset = offsets.emplace_back(index.offset);
+    for (auto [coefficient, at] : llvm::zip(index.coefficients, point))
+      offset += coefficient * at.constant;
+  }
+  return offsets;
 }
 
 Values BodyEmitter::emit(Region &region, const Site &site,
@@ -84,8 +126,19 @@ bool BodyEmitter::isInvariant(Operation *op) {
 
 Values BodyEmitter::emitOp(Operation *op, const Site &site,
                            ValueRange operands) {
-  if (auto load = dyn_cast<LoadOp>(op))
-    return {emitLoad(load, site)};
+  if (auto load = dyn_cast<LoadOp>(op)) {
+    if (!site.shared)
+      return {emitLoad(load, site)};
+    Value &value = (*site.shared)[{op, getOffsets(Access(op), site.point)}];
+    if (!value)
+      value = emitLoad(load, site);
+    return {value};
+  }
+  // The parts of a concat that a segment lacks.
+  if (isa<arith::AddFOp>(op))
+    for (int side : {0, 1})
+      if (matchPattern(operands[side], m_NegZeroFloat()))
+        return {operands[1 - side]};
   if (auto index = dyn_cast<IndexOp>(op))
     return {emitIndex(LinearIndex(index.getIndices().getResult(0), kernel),
                       site.point, /*perLane=*/true)};
@@ -132,6 +185,9 @@ Value BodyEmitter::getActiveLanes(const Site &site) {
     return {};
   LinearIndex index(e.getAffineConstantExpr(0), kernel);
   index.coefficients[*vectorLoop] = 1;
+  if (getRange(index, site.point).second <
+      vectorExtent - vectorExtent % e.lanes)
+    return {};
   return isIndexOf(e, emitIndex(index, site.point, /*perLane=*/true),
                    vectorExtent);
 }
@@ -153,10 +209,14 @@ Value BodyEmitter::isInside(const Access &access, const Point &point,
     bool differs = vectorLoop && index.coefficients[*vectorLoop] != 0;
     if (!access.isBounded(axis) || perLane.value_or(differs) != differs)
       continue;
+    int64_t extent = getShape(access.tensor)[axis];
+    auto [min, max] = getRange(index, point);
+    if ((min >= 0 && max < extent) ||
+        llvm::is_contained(assumed, Bound{index, extent}))
+      continue;
     Value position = perLane == true ? emitIndex(index, point, true)
                                      : e.materialize(e.evaluate(index, point));
-    inside =
-        e.both(inside, isIndexOf(e, position, getShape(access.tensor)[axis]));
+    inside = e.both(inside, isIndexOf(e, position, extent));
   }
   return inside;
 }
@@ -210,6 +270,9 @@ Value BodyEmitter::emitLoad(LoadOp load, const Site &site) {
   if (Value loaded = site.loaded.lookup(load))
     return loaded;
   Access access(load);
+  if (isOutside(access, site.point))
+    return arith::ConstantOp::create(
+        e, load.getFill().value_or(e.getZeroAttr(load.getType())));
   auto loadScalar = [&](const Point &point) {
     return loadOrFill(access, point, load.getType(), isInside(access, point));
   };
@@ -241,6 +304,8 @@ Value BodyEmitter::emitLoad(LoadOp load, const Site &site) {
 
 void BodyEmitter::emitStore(StoreOp store, Value value, const Site &site) {
   Access access(store);
+  if (isOutside(access, site.point))
+    return;
   value = toMemory(value);
   auto storeScalar = [&](Value element, const Point &point) {
     e.when(isInside(access, point),

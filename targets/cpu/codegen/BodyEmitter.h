@@ -3,7 +3,9 @@
 #ifndef XTC_TARGETS_CPU_CODEGEN_BODYEMITTER_H
 #define XTC_TARGETS_CPU_CODEGEN_BODYEMITTER_H
 
-#include "targets/cpu/codegen/Emitter.h"
+#include "targets/cpu/codegen/Edges.h"
+
+#include <map>
 
 namespace xtc::cpu {
 
@@ -13,6 +15,9 @@ namespace xtc::cpu {
 class BodyEmitter {
 public:
   BodyEmitter(Emitter &e, kernel::KernelOp kernel);
+
+  /// The values that a tile has loaded, by their ops and offsets.
+  using Loads = std::map<std::pair<Operation *, SmallVector<int64_t>>, Value>;
 
   /// Where one run of a region happens.
   struct Site {
@@ -26,7 +31,18 @@ public:
     bool isWhole;
     /// Loads that the caller has done.
     DenseMap<Operation *, Value> loaded;
+    /// Those of the sites that differ from this one only by constants.
+    Loads *shared = nullptr;
   };
+
+  /// What the loops around the next sites ensure, and so needs no test.
+  void assume(const Bound &bound) { assumed.push_back(bound); }
+  void assume(Int index, int64_t least, int64_t greatest);
+  /// Whether all lanes of the access are known to be outside its tensor.
+  bool isOutside(const kernel::Access &access, const Point &point);
+  /// The constant parts of the access's indices.
+  static SmallVector<int64_t> getOffsets(const kernel::Access &access,
+                                         const Point &point);
 
   /// Returns what the region yields. Its stores follow all its loads.
   Values emit(Region &region, const Site &site, ValueRange arguments);
@@ -44,6 +60,9 @@ private:
   bool varies(const kernel::Access &access) const {
     return vectorLoop && access.uses(*vectorLoop);
   }
+  /// The least and greatest value of an index in the lanes that are active.
+  std::pair<int64_t, int64_t> getRange(const kernel::LinearIndex &index,
+                                       const Point &point);
   bool isInvariant(Operation *op);
   Values emitOp(Operation *op, const Site &site, ValueRange operands);
   Value emitIndex(const kernel::LinearIndex &index, const Point &point,
@@ -65,6 +84,9 @@ private:
   kernel::KernelOp kernel;
   std::optional<int64_t> vectorLoop;
   int64_t vectorExtent = 1;
+  SmallVector<int64_t> extents;
+  SmallVector<Bound, 0> assumed;
+  DenseMap<Value, std::pair<int64_t, int64_t>> ranges;
   DenseMap<Value, Value> invariants;
   /// A vector's worth of memory for each fill value.
   DenseMap<Attribute, Value> fills;

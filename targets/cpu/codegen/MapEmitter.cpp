@@ -1,5 +1,6 @@
 // The loops of a map.
 
+#include "targets/cpu/MapSchedule.h"
 #include "targets/cpu/codegen/BodyEmitter.h"
 #include "targets/cpu/codegen/GenerateKernels.h"
 
@@ -44,87 +45,116 @@ vector::CombiningKind getCombiningKind(Operation *combiner) {
 class MapEmitter {
 public:
   MapEmitter(Emitter &e, MapOp map)
-      : e(e), map(map), kernel(map), body(e, kernel),
+      : e(e), map(map), kernel(map), body(e, kernel), edges(map, e.lanes),
         schedule(map.getScheduleAttr()), extents(kernel.getExtents()),
-        vectorLoop(map.getVectorLoop().value_or(-1)),
-        unroll(vectorLoop >= 0 ? schedule.getTile()[vectorLoop] : 1) {
+        vectorLoop(map.getVectorLoop().value_or(-1)) {
     for (bool reduces : {false, true}) {
       SmallVector<Level> &levels = reduces ? reductionLevels : parallelLevels;
       if (vectorLoop >= 0 && kernel.isReduction(vectorLoop) == reduces)
-        levels.push_back(
-            {vectorLoop, schedule.getBlock(), /*isInBlock=*/false});
+        levels.push_back({vectorLoop, schedule.getBlock(), Level::Blocks});
       for (int64_t loop : schedule.getOrder().asArrayRef()) {
         if (kernel.isReduction(loop) != reduces)
           continue;
-        if (loop == vectorLoop)
-          levels.push_back({loop, unroll * e.lanes, true});
-        else
-          levels.push_back(
-              {loop, loop == schedule.getTransposed() ? e.lanes : 1});
+        levels.push_back({loop, schedule.getTile()[loop] * getGrain(loop),
+                          loop == vectorLoop ? Level::InBlock : Level::Whole});
+        for (const Bound &bound : edges.getClips(loop))
+          body.assume(bound);
       }
     }
   }
 
   void emit() {
-    ArrayRef<Level> shared =
-        ArrayRef(parallelLevels).take_front(schedule.getShared());
+    auto shared =
+        MutableArrayRef(parallelLevels).take_front(schedule.getShared());
     SmallVector<int64_t> counts;
-    for (const Level &level : shared)
+    for (Level &level : shared) {
       counts.push_back(llvm::divideCeil(extents[level.loop], level.step));
+      level.isShared = true;
+    }
     auto [begin, end] = e.getShare(llvm::product_of(counts));
     e.loop(begin, end, 1, [&](Int task) {
       Point point(extents.size());
       for (auto [level, digit] : llvm::zip(shared, e.delinearize(task, counts)))
         point[level.loop] = e.multiply(digit, level.step);
-      emitLevels(ArrayRef(parallelLevels).drop_front(shared.size()), point, {},
-                 [&](const Point &at, ValueRange) {
-                   emitPoint(at);
-                   return Values();
-                 });
+      emitLevels(parallelLevels, point, {}, [&](const Point &at, ValueRange) {
+        emitTile(at);
+        return Values();
+      });
     });
   }
 
 private:
   struct Level {
     int64_t loop, step;
-    /// Whether it runs through one block of the vector loop.
-    bool isInBlock = false;
+    /// The vector loop has two levels: its blocks, and the tiles in one.
+    enum { Whole, Blocks, InBlock } kind;
+    /// Whether the task gives its index.
+    bool isShared = false;
   };
 
   using Innermost = function_ref<Values(const Point &, ValueRange)>;
+
+  /// The indices that one step of `loop` covers.
+  int64_t getGrain(int64_t loop) {
+    return loop == vectorLoop || loop == schedule.getTransposed() ? e.lanes : 1;
+  }
+
+  std::pair<Int, Int> getRange(const Level &level, const Point &point) {
+    int64_t extent = extents[level.loop];
+    Int begin = point[level.loop];
+    if (level.isShared)
+      return {begin, begin + 1};
+    if (level.kind == Level::InBlock) {
+      Int end = begin + schedule.getBlock();
+      bool overruns = llvm::alignTo(extent, e.lanes) % schedule.getBlock() != 0;
+      return {begin, overruns ? e.min(end, extent) : end};
+    }
+    std::pair<Int, Int> range{0, extent};
+    for (const Bound &bound : edges.getClips(level.loop))
+      range = bound.clip(e, range, level.loop, point);
+    return range;
+  }
 
   Values emitLevels(ArrayRef<Level> levels, Point point, ValueRange carried,
                     Innermost innermost) {
     if (levels.empty())
       return innermost(point, carried);
     const Level &level = levels.front();
-    int64_t extent = extents[level.loop];
-    Int begin = 0, end = extent;
-    if (level.isInBlock) {
-      begin = point[level.loop];
-      end = begin + schedule.getBlock();
-      if (int64_t(llvm::alignTo(extent, e.lanes)) % schedule.getBlock() != 0)
-        end = e.min(end, extent);
+    auto [begin, end] = getRange(level, point);
+    int64_t whole[] = {0, extents[level.loop]};
+    ArrayRef<int64_t> cuts =
+        level.kind == Level::Blocks ? whole : edges.getCuts(level.loop);
+    Values values(carried);
+    for (auto [first, limit] : llvm::zip(cuts, cuts.drop_front())) {
+      int64_t last = llvm::alignDown(limit - 1, level.step);
+      auto step = [&](Int index, ValueRange totals) {
+        point[level.loop] = first == last ? first : index;
+        body.assume(point[level.loop], first, last);
+        return emitLevels(levels.drop_front(), point, totals, innermost);
+      };
+      Int from = first == 0 ? begin : e.max(begin, first);
+      Int to = limit == cuts.back() ? end : e.min(end, limit);
+      int64_t span = limit - first;
+      if (level.kind == Level::InBlock)
+        span = std::min(span, schedule.getBlock());
+      values = kernel.isReduction(level.loop) && isLongSum()
+                   ? sumInStages(from, to, level.step, span, values, step)
+                   : e.loop(from, to, level.step, values, step);
     }
-    auto step = [&](Int index, ValueRange values) {
-      point[level.loop] = index;
-      return emitLevels(levels.drop_front(), point, values, innermost);
-    };
-    if (!kernel.isReduction(level.loop))
-      return e.loop(begin, end, level.step, carried, step);
-    if (level.step == 1 && isShortFold())
-      return e.unrolledLoop(begin, end, extent, carried, step);
-    if (!isa_and_nonnull<arith::AddFOp>(map.getCombiner()))
-      return e.loop(begin, end, level.step, carried, step);
-    int64_t span = level.isInBlock ? schedule.getBlock() : extent;
-    return sumInStages(begin, end, level.step, span, carried, step);
+    return values;
+  }
+
+  static constexpr int64_t stageTerms = 64;
+
+  bool isLongSum() {
+    return isa_and_nonnull<arith::AddFOp>(map.getCombiner()) &&
+           llvm::product_of(map.getReductions()) > stageTerms;
   }
 
   /// Adds a loop's own sum to `totals`, by way of sums of a few dozen terms
   /// each: one running sum would lose a digit for every tenfold in length.
   Values sumInStages(Int begin, Int end, int64_t step, int64_t span,
                      ValueRange totals, Emitter::LoopBody addTerms) {
-    constexpr int64_t stageTerms = 64;
     if (span <= step)
       return e.loop(begin, end, step, totals, addTerms);
     int64_t stride = step;
@@ -143,65 +173,96 @@ private:
     return sums;
   }
 
-  /// Whether the fold is little enough, as a pooling window is, to unroll
-  /// whole.
-  bool isShortFold() {
-    return llvm::product_of(map.getReductions()) * unroll *
-               countOps(map.getInner()) <=
-           400;
+  /// The points of the tile at `corner`: either those that have accumulators
+  /// of their own, or the steps that one accumulator takes.
+  SmallVector<Point, 0> getPoints(const Point &corner, bool areApart) {
+    SmallVector<Point, 0> points{corner};
+    for (int64_t loop : schedule.getOrder().asArrayRef()) {
+      if ((loop == vectorLoop || !kernel.isReduction(loop)) != areApart)
+        continue;
+      int64_t span = schedule.getTile()[loop] * getGrain(loop);
+      if (!corner[loop].variable)
+        span = std::min(span, extents[loop] - corner[loop].constant);
+      for (Point &point : std::exchange(points, {}))
+        for (int64_t step = 0; step < span; step += getGrain(loop))
+          points.emplace_back(point)[loop] = corner[loop] + step;
+    }
+    return points;
   }
 
-  /// The site of one of the vectors that are taken at a time.
-  Site getSite(Point point, int64_t vector) {
-    if (vectorLoop >= 0)
-      point[vectorLoop] = point[vectorLoop] + vector * e.lanes;
-    return {std::move(point), /*isWhole=*/vector + 1 < unroll};
-  }
-
-  void emitPoint(const Point &point) {
+  void emitTile(const Point &corner) {
     if (schedule.getTransposed() >= 0)
-      return emitTransposed(point);
-    if (map.getReductions().empty()) {
-      body.emit(map.getEpilogue(), {point}, {});
-      return;
-    }
-    Values totals = emitFold(point);
+      return emitTransposed(corner);
+    SmallVector<Point, 0> points = getPoints(corner, /*areApart=*/true);
+    Values totals;
+    if (!map.getReductions().empty())
+      totals = emitFold(corner, points.size());
     if (vectorLoop >= 0 && kernel.isReduction(vectorLoop)) {
-      body.emit(map.getEpilogue(), {point}, combineLanes(totals));
+      body.emit(map.getEpilogue(), {corner}, combineLanes(totals));
       return;
     }
-    size_t count = map.getInitialAttr().size();
-    for (int64_t vector = 0; vector < unroll; ++vector)
-      body.emit(map.getEpilogue(), getSite(point, vector),
-                ArrayRef(totals).slice(vector * count, count));
+    size_t count = totals.size() / points.size();
+    for (auto [number, point] : llvm::enumerate(points))
+      body.emit(map.getEpilogue(), {point},
+                ArrayRef(totals).slice(number * count, count));
   }
 
-  /// Returns the accumulators of each vector in turn.
-  Values emitFold(const Point &point) {
-    auto widened = [&](Value value) {
-      return vectorLoop >= 0 ? e.spread(value) : value;
-    };
+  Value widen(Value value) { return vectorLoop >= 0 ? e.spread(value) : value; }
+
+  /// Returns the accumulators of each point in turn.
+  Values emitFold(const Point &corner, int64_t points) {
     Values initial;
-    for (int64_t vector = 0; vector < unroll; ++vector)
+    while (points-- > 0)
       for (auto value : map.getInitialAttr().getAsRange<TypedAttr>())
-        initial.push_back(widened(arith::ConstantOp::create(e, value)));
+        initial.push_back(widen(arith::ConstantOp::create(e, value)));
+    return emitLevels(reductionLevels, corner, initial,
+                      [&](const Point &at, ValueRange totals) {
+                        return emitSteps(at, totals);
+                      });
+  }
+
+  /// A point of the reduction, and the number of the point that it adds to.
+  using Step = std::pair<Point, size_t>;
+
+  /// Puts together the steps that load one element of the largest tensor, so
+  /// that a window slides along in few registers.
+  void sortByElement(MutableArrayRef<Step> steps) {
+    std::optional<Access> largest = findLargestLoad(map);
+    if (!largest || !map.getCombiner() || vectorLoop < 0)
+      return;
+    auto key = [&](const Step &step) {
+      return std::pair(step.first[vectorLoop].constant,
+                       BodyEmitter::getOffsets(*largest, step.first));
+    };
+    llvm::stable_sort(
+        steps, [&](const Step &a, const Step &b) { return key(a) < key(b); });
+  }
+
+  Values emitSteps(const Point &corner, Values totals) {
+    SmallVector<Step, 0> steps;
+    for (const Point &step : getPoints(corner, /*areApart=*/false))
+      for (auto [number, point] :
+           llvm::enumerate(getPoints(step, /*areApart=*/true)))
+        if (llvm::none_of(edges.getFactors(), [&](const Access &factor) {
+              return body.isOutside(factor, point);
+            }))
+          steps.emplace_back(point, number);
+    sortByElement(steps);
 
     size_t count = map.getInitialAttr().size();
-    auto step = [&](const Point &at, ValueRange totals) {
-      Values next;
-      for (int64_t vector = 0; vector < unroll; ++vector) {
-        Site site = getSite(at, vector);
-        ValueRange own = totals.slice(vector * count, count);
-        for (Value value : body.emit(map.getInner(), site, own))
-          next.push_back(widened(value));
-        if (vectorLoop < 0 || !kernel.isReduction(vectorLoop))
-          continue;
+    BodyEmitter::Loads loads;
+    for (auto &[point, number] : steps) {
+      Site site{point};
+      site.shared = &loads;
+      auto own = MutableArrayRef(totals).slice(number * count, count);
+      Values next = body.emit(map.getInner(), site, own);
+      if (vectorLoop >= 0 && kernel.isReduction(vectorLoop))
         if (Value active = body.getActiveLanes(site))
-          next.back() = arith::SelectOp::create(e, active, next.back(), own[0]);
-      }
-      return next;
-    };
-    return emitLevels(reductionLevels, point, initial, step);
+          next[0] = arith::SelectOp::create(e, active, widen(next[0]), own[0]);
+      for (auto [total, value] : llvm::zip(own, next))
+        total = widen(value);
+    }
+    return totals;
   }
 
   Value combineLanes(ArrayRef<Value> totals) {
@@ -241,9 +302,10 @@ private:
   MapOp map;
   KernelOp kernel;
   BodyEmitter body;
+  Edges edges;
   SweepAttr schedule;
   SmallVector<int64_t> extents;
-  int64_t vectorLoop, unroll;
+  int64_t vectorLoop;
   SmallVector<Level> parallelLevels, reductionLevels;
 };
 

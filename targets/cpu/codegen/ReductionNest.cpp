@@ -33,7 +33,8 @@ void ReductionNest::addBounds(const Access &factor, bool isScalars) {
     for (Level &level : levels)
       if (index.coefficients[level.loop] != 0)
         keeper = &level;
-    keeper->bounds.push_back({index, getShape(factor.tensor)[axis], isScalars});
+    keeper->bounds.push_back(
+        {{index, getShape(factor.tensor)[axis]}, isScalars});
   }
 }
 
@@ -59,28 +60,11 @@ std::pair<Int, Int> ReductionNest::getRange(const Level &level, Int chunk,
   Int begin = e.multiply(chunk, level.chunk), end = begin + level.chunk;
   if (level.extent % level.chunk != 0)
     end = e.min(end, level.extent);
-  Point point = cursor.point;
-  point[level.loop] = 0;
-  for (const auto &[index, extent, isOfScalars] : level.bounds) {
-    if (isOfScalars && cursor.scalars.empty())
-      continue;
-    // Step i must keep 0 <= start + i * slope < extent.
-    Int start = e.evaluate(index, point);
-    int64_t slope = index.coefficients[level.loop];
-    if (slope == 0) {
-      Value isInside = e.isLess(-1, start);
-      end = e.select(e.both(isInside, e.isLess(start, extent)), end, begin);
-      continue;
-    }
-    if (slope < 0) {
-      start = e.subtract(extent - 1, start);
-      slope = -slope;
-    }
-    begin = e.max(begin, e.floorDivide(e.subtract(slope - 1, start), slope));
-    end =
-        e.min(end, e.floorDivide(e.subtract(extent + slope - 1, start), slope));
-  }
-  return {begin, end};
+  std::pair range(begin, end);
+  for (const auto &[bound, isOfScalars] : level.bounds)
+    if (!isOfScalars || !cursor.scalars.empty())
+      range = bound.clip(e, range, level.loop, cursor.point);
+  return range;
 }
 
 Values ReductionNest::walk(Int chunk, const Cursor &start, ValueRange sums,

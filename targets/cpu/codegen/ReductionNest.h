@@ -4,7 +4,7 @@
 #define XTC_TARGETS_CPU_CODEGEN_REDUCTIONNEST_H
 
 #include "targets/cpu/TileModel.h"
-#include "targets/cpu/codegen/Emitter.h"
+#include "targets/cpu/codegen/Edges.h"
 
 namespace xtc::cpu {
 
@@ -37,18 +37,12 @@ public:
   int64_t getVectorStride() const { return levels.back().vectorStride; }
 
 private:
-  /// An index that must stay under `extent`, and not go negative.
-  struct Bound {
-    kernel::LinearIndex index;
-    int64_t extent;
-    bool isOfScalars;
-  };
-
   /// A reduction loop, or several that are one run of memory in both factors.
   struct Level {
     int64_t loop, extent, chunk;
     int64_t scalarStride, vectorStride, packedStride;
-    SmallVector<Bound, 1> bounds;
+    /// Each with whether it is of the factor of scalars.
+    SmallVector<std::pair<Bound, bool>, 1> bounds;
   };
 
   void addBounds(const kernel::Access &factor, bool isScalars);
