@@ -16,6 +16,7 @@ xtc_library(xtcCpu
   codegen/Edges.cpp
   codegen/Emitter.cpp
   codegen/GenerateKernels.cpp
+  codegen/Lookahead.cpp
   codegen/MachineCode.cpp
   codegen/MapEmitter.cpp
   codegen/ReductionNest.cpp

@@ -111,6 +111,17 @@ private:
       tile[loop] = divideEvenly(extents[loop], accumulators);
       accumulators /= tile[loop];
     }
+    // All the taps of a weight gradient go over a few channels while those are
+    // in the cache.
+    if (llvm::product_of(map.getReductions()) > mostTaps * mostTaps)
+      std::stable_partition(
+          order.begin(), order.begin() + map.getLoops().size(),
+          [&](int64_t loop) {
+            return loop == vectorLoop ||
+                   llvm::all_of(
+                       map.getInner().getOps<LoadOp>(),
+                       [&](LoadOp load) { return Access(load).uses(loop); });
+          });
   }
 
   /// Unrolls a fold whole if it is little enough, as a pooling window is,
@@ -158,8 +169,10 @@ private:
         --unroll;
     }
 
-    int64_t otherPoints =
-        llvm::product_of(map.getLoops()) / extents[vectorLoop];
+    int64_t otherPoints = 1;
+    for (int64_t loop :
+         llvm::make_range(order.begin(), llvm::find(order, vectorLoop)))
+      otherPoints *= extents[loop];
     if (!followsPanels && !kernel.isReduction(vectorLoop) &&
         otherPoints < processor.threads) {
       int64_t work = llvm::product_of(map.getReductions());
@@ -179,10 +192,11 @@ private:
     SmallVector<int64_t> levels;
     if (vectorLoop >= 0 && !kernel.isReduction(vectorLoop))
       levels.push_back(divideCeil(extents[vectorLoop], block));
-    for (int64_t loop : order)
-      if (loop != vectorLoop && !kernel.isReduction(loop))
-        levels.push_back(
-            divideCeil(extents[loop], loop == transposed ? lanes : tile[loop]));
+    for (int64_t loop : ArrayRef(order).take_until([&](int64_t loop) {
+           return loop == vectorLoop || kernel.isReduction(loop);
+         }))
+      levels.push_back(
+          divideCeil(extents[loop], loop == transposed ? lanes : tile[loop]));
     int64_t shared = 0, tasks = 1;
     // A task should outweigh the arithmetic that locates it.
     while (

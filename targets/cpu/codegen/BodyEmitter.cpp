@@ -36,7 +36,7 @@ void BodyEmitter::assume(Int index, int64_t least, int64_t greatest) {
 
 std::pair<int64_t, int64_t> BodyEmitter::getRange(const LinearIndex &index,
                                                   const Point &point) {
-  int64_t min = index.offset, max = index.offset;
+  int64_t min = index.min, max = index.max;
   for (auto [loop, slope, at] : llvm::enumerate(index.coefficients, point)) {
     int64_t first = 0, last = extents[loop] - 1;
     if (!at.variable || ranges.contains(at.variable)) {
@@ -45,8 +45,8 @@ std::pair<int64_t, int64_t> BodyEmitter::getRange(const LinearIndex &index,
       first = std::min(last, least + at.constant);
       last = std::min(last, greatest + at.constant + lastLane);
     }
-    min += slope * (slope > 0 ? first : last);
-    max += slope * (slope > 0 ? last : first);
+    (slope > 0 ? min : max) += slope * first;
+    (slope > 0 ? max : min) -= slope * (extents[loop] - 1 - last);
   }
   return {min, max};
 }
@@ -185,6 +185,7 @@ Value BodyEmitter::getActiveLanes(const Site &site) {
     return {};
   LinearIndex index(e.getAffineConstantExpr(0), kernel);
   index.coefficients[*vectorLoop] = 1;
+  index.max = vectorExtent - 1;
   if (getRange(index, site.point).second <
       vectorExtent - vectorExtent % e.lanes)
     return {};

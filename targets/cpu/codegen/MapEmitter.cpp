@@ -3,6 +3,7 @@
 #include "targets/cpu/MapSchedule.h"
 #include "targets/cpu/codegen/BodyEmitter.h"
 #include "targets/cpu/codegen/GenerateKernels.h"
+#include "targets/cpu/codegen/Lookahead.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -190,10 +191,30 @@ private:
     return points;
   }
 
+  /// Prefetches for the accesses that `region` is in the best place for: each
+  /// step of a long sum fetches for the sum, and otherwise each tile for all.
+  void lookAhead(Region &region, const Point &point) {
+    if (map.getReductions().empty() || vectorLoop < 0 ||
+        kernel.isReduction(vectorLoop))
+      return;
+    bool isInFold = &region == &map.getInner();
+    SmallVector<Stride> nest;
+    for (int64_t loop : schedule.getOrder().asArrayRef())
+      if (isInFold || !kernel.isReduction(loop))
+        nest.push_back({loop, schedule.getTile()[loop] * getGrain(loop)});
+    DenseSet<Value> fetched;
+    for (const Access &access : getAccesses(kernel))
+      if (isInFold == (isLongSum() &&
+                       access.op->getParentRegion() == &map.getInner()) &&
+          fetched.insert(access.tensor).second)
+        fetchNextRow(e, access, nest, point);
+  }
+
   void emitTile(const Point &corner) {
     if (schedule.getTransposed() >= 0)
       return emitTransposed(corner);
     SmallVector<Point, 0> points = getPoints(corner, /*areApart=*/true);
+    lookAhead(map.getEpilogue(), corner);
     Values totals;
     if (!map.getReductions().empty())
       totals = emitFold(corner, points.size());
@@ -248,6 +269,7 @@ private:
             }))
           steps.emplace_back(point, number);
     sortByElement(steps);
+    lookAhead(map.getInner(), corner);
 
     size_t count = map.getInitialAttr().size();
     BodyEmitter::Loads loads;
