@@ -1,5 +1,5 @@
 xtc_passes(Training)
 xtc_library(xtcTraining BuildTrainingPass.cpp BuiltinLosses.cpp Choices.cpp
             Entry.cpp Filler.cpp Fingerprint.cpp InGraphLoss.cpp Optimizer.cpp
-            Random.cpp SampleAnalysis.cpp Training.cpp
+            Random.cpp Reinit.cpp SampleAnalysis.cpp Training.cpp Tuning.cpp
             LINK xtcAutodiff xtcFormats xtcSimplify)

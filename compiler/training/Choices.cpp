@@ -1,10 +1,9 @@
-// What the solver leaves to the compiler, and the parameters that it freezes.
+// What the solver leaves to the compiler.
 
 #include "compiler/training/Entry.h"
 #include "runtime/formats/Solver.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/GlobPattern.h"
 
 #include <fmt/format.h>
 
@@ -19,43 +18,6 @@ std::string listNames(ArrayRef<VariableOp> variables) {
   auto quote = [](VariableOp op) { return "'" + op.getUserName().str() + "'"; };
   return llvm::join(llvm::map_range(variables.take_front(shown), quote), ", ") +
          (variables.size() > shown ? ", ..." : "");
-}
-
-/// A pattern in which only `*` is special.
-llvm::GlobPattern compilePattern(StringRef pattern, std::string &storage) {
-  for (char character : pattern) {
-    if (character != '*')
-      storage += '\\';
-    storage += character;
-  }
-  return llvm::cantFail(llvm::GlobPattern::create(storage));
-}
-
-bool matches(const llvm::GlobPattern &pattern, VariableOp variable) {
-  if (ArrayAttr aliases = variable.getAliasesAttr())
-    for (StringRef alias : aliases.getAsValueRange<StringAttr>())
-      if (pattern.match(alias))
-        return true;
-  return pattern.match(variable.getUserName());
-}
-
-LogicalResult freeze(Model &model) {
-  SmallVector<VariableOp> parameters = model.getVariables(Role::Parameter);
-  parameters.append(model.getVariables(Role::Frozen));
-  for (const std::string &text : model.solver.freeze()) {
-    std::string storage;
-    llvm::GlobPattern pattern = compilePattern(text, storage);
-    auto matched = llvm::filter_to_vector(
-        parameters, [&](VariableOp op) { return matches(pattern, op); });
-    if (matched.empty())
-      return model.error() << "the solver freezes '" << text
-                           << "', which matches no parameter; the model has "
-                           << (parameters.empty() ? "none"
-                                                  : listNames(parameters));
-    for (VariableOp parameter : matched)
-      parameter.setRole(Role::Frozen);
-  }
-  return success();
 }
 
 LogicalResult chooseLoss(Model &model, const SampleAnalysis &samples) {
@@ -117,7 +79,7 @@ LogicalResult chooseLoss(Model &model, const SampleAnalysis &samples) {
 
 LogicalResult training::completeSolver(Model &model,
                                        const SampleAnalysis &samples) {
-  if (failed(freeze(model)) || failed(chooseLoss(model, samples)))
+  if (failed(chooseLoss(model, samples)))
     return failure();
   if (model.solver.optimizer().kind_case() == proto::Optimizer::KIND_NOT_SET) {
     model.solver.mutable_optimizer()->mutable_sgd();

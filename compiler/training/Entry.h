@@ -87,11 +87,8 @@ void expandRandom(Entry &entry);
 /// Keeps the samples past `valid_samples` out of all that combines samples.
 void maskFiller(Entry &entry);
 
-/// Completes the solver's loss and optimizer, and freezes what it names.
+/// Completes the solver's loss and optimizer.
 LogicalResult completeSolver(Model &model, const SampleAnalysis &samples);
-
-/// Emits `apply`, and `init` for the state that it keeps.
-void emitOptimizer(Model &model);
 
 } // namespace xtc::training
 

@@ -1,7 +1,8 @@
 // `apply`: normalization, clipping and the update, with PyTorch's mathematics.
 // All that is the same for every element is worked out at rank 0.
 
-#include "compiler/training/Entry.h"
+#include "compiler/training/Tuning.h"
+#include "runtime/formats/Solver.h"
 
 using namespace xtc;
 using namespace xtc::graph;
@@ -12,34 +13,69 @@ namespace {
 /// What clip_grad_norm_ adds to the norm.
 constexpr double clipEpsilon = 1e-6;
 
+Value emitSquares(Entry &b, Value tensor) {
+  return b.cast(b.total(b.mul(tensor, tensor)), b.model.floatType);
+}
+
+/// The norm of `scale` times a tensor whose squares add up to `squares`.
+Value emitNorm(Entry &b, Value squares, Value scale) {
+  Value norm = b.make<SqrtOp>(squares);
+  return b.mul(norm, b.make<AbsOp>(scale));
+}
+
 /// The update of one parameter.
 class Update {
 public:
-  Update(Entry &apply, Entry &init, VariableOp parameter, Value isFinite)
-      : b(apply), init(init), parameter(parameter), weight(b.read(parameter)),
+  Update(Entry &apply, Entry &init, VariableOp parameter, proto::Group group,
+         Value isFinite)
+      : b(apply), init(init), optimizer(b.model.solver.optimizer()),
+        parameter(parameter), group(std::move(group)),
+        weight(b.read(parameter)),
         isFinite(b.broadcast(isFinite, {}, getShape(weight))) {}
 
-  /// The step's gradient is `scale` times `sum`.
-  void emit(Value sum, Value scale) {
-    const proto::Optimizer &optimizer = b.model.solver.optimizer();
+  /// The step's gradient is `scale` times `sum`, whose squares add up to
+  /// `squares`.
+  void emit(Value sum, Value squares, Value scale) {
     Value gradient = times(scale, sum), decayed = weight;
-    Value rate = b.readFloat(scalars::learningRate);
-    Value decay = b.readFloat(scalars::weightDecay);
+    Value rate = readScaled(scalars::learningRate, group.rate_factor());
+    Value decay = readScaled(scalars::weightDecay, group.decay_factor());
     if (optimizer.has_adamw())
       decayed = times(b.sub(b.number(1), b.mul(rate, decay)), weight);
     else
       gradient = b.add(gradient, times(decay, weight));
-    Value step = optimizer.has_sgd() ? emitSgd(optimizer.sgd(), gradient, rate)
-                                     : emitAdam(gradient, rate);
+    if (optimizer.has_lars() && group.adapt())
+      gradient =
+          times(emitTrustRatio(emitNorm(b, squares, scale), decay), gradient);
+    Value step = optimizer.has_sgd() || optimizer.has_lars()
+                     ? emitSgd(gradient, rate)
+                     : emitAdam(gradient, rate);
     commit(parameter, weight, b.sub(decayed, step));
   }
 
 private:
-  Value emitSgd(const proto::Optimizer::Sgd &sgd, Value gradient, Value rate) {
-    if (sgd.momentum() == 0)
+  Value readScaled(StringRef scalar, double factor) {
+    Value value = b.readFloat(scalar);
+    return factor == 1 ? value : b.scale(value, factor);
+  }
+
+  Value emitTrustRatio(Value gradientNorm, Value decay) {
+    Value norm = b.make<SqrtOp>(emitSquares(b, weight));
+    Value bound = b.add(gradientNorm, b.mul(decay, norm));
+    bound = b.add(bound, b.readFloat(scalars::epsilon));
+    Value ratio =
+        b.div(b.mul(b.readFloat(scalars::trustCoefficient), norm), bound);
+    Value least = b.make<MinOp>(norm, gradientNorm);
+    return b.select(b.compare(Predicate::Gt, least, 0), ratio, b.number(1));
+  }
+
+  Value emitSgd(Value gradient, Value rate) {
+    Momentum momentum = momentumOf(optimizer);
+    if (momentum.factor == 0)
       return times(rate, gradient);
-    Value velocity = advance("momentum_buffer", scalars::momentum, gradient);
-    if (sgd.nesterov())
+    // The two are of different scales, so a checkpoint must tell them apart.
+    StringRef slot = optimizer.has_lars() ? "lars_momentum" : "momentum_buffer";
+    Value velocity = advance(slot, scalars::momentum, gradient);
+    if (momentum.isNesterov)
       velocity = b.add(gradient, times(scalars::momentum, velocity));
     return times(rate, velocity);
   }
@@ -81,7 +117,9 @@ private:
   }
 
   Entry &b, &init;
+  const proto::Optimizer &optimizer;
   VariableOp parameter;
+  proto::Group group;
   Value weight, isFinite;
 };
 
@@ -91,16 +129,16 @@ Value emitIsFinite(Entry &b, Value value) {
 
 } // namespace
 
-void training::emitOptimizer(Model &model) {
+void training::emitOptimizer(Model &model, const GroupSettings &groups) {
   Entry init(model, entries::init), b(model, entries::apply);
   Location optimizerLoc = NameLoc::get(b.getStringAttr("optimizer"));
   SmallVector<VariableOp> gradients = model.getVariables(Role::Gradient);
 
+  SmallVector<Value> ownSquares;
   Value squares;
   for (VariableOp gradient : gradients) {
     b.setLoc(gradient.getLoc());
-    Value sum = b.read(gradient);
-    Value square = b.cast(b.total(b.mul(sum, sum)), model.floatType);
+    Value square = ownSquares.emplace_back(emitSquares(b, b.read(gradient)));
     b.setLoc(optimizerLoc);
     squares = squares ? b.add(squares, square) : square;
   }
@@ -114,7 +152,7 @@ void training::emitOptimizer(Model &model) {
   };
   Value loss = normalize(b.read(b.getStatistic(statistics::lossSum)));
   Value share = normalize(b.number(1));
-  Value norm = b.mul(b.make<SqrtOp>(squares), b.make<AbsOp>(share));
+  Value norm = emitNorm(b, squares, share);
   b.write(b.getStatistic(statistics::loss), loss);
   b.write(b.getStatistic(statistics::gradientNorm), norm);
 
@@ -124,10 +162,11 @@ void training::emitOptimizer(Model &model) {
   Value isFinite = emitIsFinite(b, loss);
   isFinite = b.make<AndOp>(isFinite, emitIsFinite(b, norm));
 
-  for (VariableOp gradient : gradients) {
+  for (auto [gradient, square] : llvm::zip(gradients, ownSquares)) {
     b.setLoc(gradient.getLoc());
     init.setLoc(gradient.getLoc());
     auto parameter = model.symbols.lookup<VariableOp>(*gradient.getLike());
-    Update(b, init, parameter, isFinite).emit(b.read(gradient), scale);
+    Update(b, init, parameter, groups.lookup(parameter), isFinite)
+        .emit(b.read(gradient), square, scale);
   }
 }

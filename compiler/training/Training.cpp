@@ -2,6 +2,7 @@
 
 #include "compiler/simplify/Passes.h"
 #include "compiler/training/Losses.h"
+#include "compiler/training/Tuning.h"
 #include "dialects/graph/Backward.h"
 
 #include "llvm/ADT/SetOperations.h"
@@ -165,6 +166,10 @@ LogicalResult xtc::buildTraining(ModuleOp module, proto::Solver &solver) {
                             "positive 'graph.batch'";
   model.batch = batch.getInt();
 
+  FailureOr<GroupSettings> groups = resolveGroups(model);
+  if (failed(groups) || failed(reinitializeWeights(model)) ||
+      failed(freezeWeights(model)))
+    return failure();
   cleanUp(model.forward);
   SampleAnalysis samples(model.forward.front(), model.symbols, model.batch);
   if (failed(refuseMixing(model, samples.getMixingOp())) ||
@@ -172,7 +177,7 @@ LogicalResult xtc::buildTraining(ModuleOp module, proto::Solver &solver) {
       failed(emitEval(model)))
     return failure();
   emitPredict(model);
-  emitOptimizer(model);
+  emitOptimizer(model, *groups);
   Entry prepare(model, entries::prepare);
   model.symbols.erase(model.forward);
 

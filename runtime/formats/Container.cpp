@@ -24,15 +24,23 @@ struct Header {
 };
 static_assert(sizeof(Header) == 40);
 
-} // namespace
-
-uint64_t checksum(const std::vector<std::string_view> &pieces) {
+uint64_t checksumOf(const std::function<void(const ByteSink &)> &produce) {
   std::unique_ptr<XXH3_state_t, decltype(&XXH3_freeState)> state(
       XXH3_createState(), XXH3_freeState);
   XXH3_64bits_reset(state.get());
-  for (std::string_view piece : pieces)
+  produce([&](std::string_view piece) {
     XXH3_64bits_update(state.get(), piece.data(), piece.size());
+  });
   return XXH3_64bits_digest(state.get());
+}
+
+} // namespace
+
+uint64_t checksum(const std::vector<std::string_view> &pieces) {
+  return checksumOf([&](const ByteSink &sink) {
+    for (std::string_view piece : pieces)
+      sink(piece);
+  });
 }
 
 bool hasMagic(const std::string &path, const ContainerFormat &format) {
@@ -77,22 +85,26 @@ Weights readContainer(const std::string &path, const ContainerFormat &format,
 
 void writeContainer(const std::string &path, const ContainerFormat &format,
                     const google::protobuf::MessageLite &message,
-                    const Weights &weights) {
+                    const WeightSource &weights) {
   if (message.ByteSizeLong() > INT_MAX)
     throw Error("{}: code and constants may take at most 2 GiB", path);
   std::string serialized = message.SerializeAsString();
   SafetensorsImage image(weights);
-  std::vector<std::string_view> pieces = image.pieces();
+  auto writeBody = [&](const ByteSink &sink) {
+    sink(serialized);
+    image.writeTo(sink);
+  };
 
-  Header header{{}, format.version, serialized.size(), 0, 0};
+  Header header{{},
+                format.version,
+                serialized.size(),
+                image.size(),
+                checksumOf(writeBody)};
   format.magic.copy(header.magic, sizeof(header.magic));
-  for (std::string_view piece : pieces)
-    header.tensorBytes += piece.size();
-  pieces.insert(pieces.begin(), serialized);
-  header.checksum = checksum(pieces);
-  pieces.emplace(pieces.begin(), reinterpret_cast<const char *>(&header),
-                 sizeof(header));
-  writeFileAtomically(path, pieces);
+  streamFileAtomically(path, [&](const ByteSink &sink) {
+    sink({reinterpret_cast<const char *>(&header), sizeof(header)});
+    writeBody(sink);
+  });
 }
 
 } // namespace xtc

@@ -30,7 +30,7 @@ Weights readContainer(const std::string &path, const ContainerFormat &format,
 
 void writeContainer(const std::string &path, const ContainerFormat &format,
                     const google::protobuf::MessageLite &message,
-                    const Weights &weights);
+                    const WeightSource &weights);
 
 /// XXH3-64 of the concatenated pieces.
 uint64_t checksum(const std::vector<std::string_view> &pieces);

@@ -102,15 +102,15 @@ std::string readFile(const std::string &path) {
   return std::string(MappedFile(path).bytes());
 }
 
-void writeFileAtomically(const std::string &path,
-                         const std::vector<std::string_view> &pieces) {
+void streamFileAtomically(
+    const std::string &path,
+    const std::function<void(const ByteSink &)> &produce) {
   std::error_code ignored;
   fs::file_status status = fs::status(path, ignored);
   // A device or a pipe must be written to, not replaced.
   if (fs::exists(status) && !fs::is_regular_file(status)) {
     File stream(path, O_WRONLY);
-    for (std::string_view piece : pieces)
-      stream.write(piece);
+    produce([&](std::string_view piece) { stream.write(piece); });
     return;
   }
 
@@ -123,8 +123,7 @@ void writeFileAtomically(const std::string &path,
                   target.filename().string().substr(0, 200), getpid());
   int handle = openFile(temporary, O_WRONLY | O_CREAT | O_TRUNC, path);
   try {
-    for (std::string_view piece : pieces)
-      writeAll(handle, piece, path);
+    produce([&](std::string_view piece) { writeAll(handle, piece, path); });
     if (fs::exists(status))
       fs::permissions(temporary, status.permissions(), ignored);
     syncAll(handle, path);
@@ -137,6 +136,14 @@ void writeFileAtomically(const std::string &path,
   }
   close(handle);
   File(target.parent_path(), O_RDONLY | O_DIRECTORY).sync();
+}
+
+void writeFileAtomically(const std::string &path,
+                         const std::vector<std::string_view> &pieces) {
+  streamFileAtomically(path, [&](const ByteSink &sink) {
+    for (std::string_view piece : pieces)
+      sink(piece);
+  });
 }
 
 bool isUnfinishedFile(std::string_view name, std::string_view prefix) {

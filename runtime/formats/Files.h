@@ -6,6 +6,7 @@
 
 #include "runtime/formats/Error.h"
 
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -52,8 +53,13 @@ private:
 
 std::string readFile(const std::string &path);
 
-/// Replaces `path` with the concatenated pieces. After a crash or a full disk
-/// it holds either all of the old contents or all of the new.
+/// Takes a file's contents, piece by piece.
+using ByteSink = std::function<void(std::string_view)>;
+
+/// Replaces `path` with what `produce` gives its sink. After a crash or a full
+/// disk it holds either all of the old contents or all of the new.
+void streamFileAtomically(const std::string &path,
+                          const std::function<void(const ByteSink &)> &produce);
 void writeFileAtomically(const std::string &path,
                          const std::vector<std::string_view> &pieces);
 inline void writeFileAtomically(const std::string &path,

@@ -22,10 +22,18 @@ Coefficients coefficientsOf(const proto::Optimizer &optimizer) {
     return adamCoefficients(optimizer.adam());
   if (optimizer.has_adamw())
     return adamCoefficients(optimizer.adamw());
+  if (optimizer.has_lars())
+    return {optimizer.lars().weight_decay(), 0, 0, optimizer.lars().epsilon()};
   return {optimizer.sgd().weight_decay(), 0, 0, 0};
 }
 
 } // namespace
+
+Momentum momentumOf(const proto::Optimizer &optimizer) {
+  if (optimizer.has_lars())
+    return {optimizer.lars().momentum(), optimizer.lars().nesterov()};
+  return {optimizer.sgd().momentum(), optimizer.sgd().nesterov()};
+}
 
 double scalarValue(std::string_view name, const proto::Solver &solver,
                    const CallPosition &position) {
@@ -35,7 +43,9 @@ double scalarValue(std::string_view name, const proto::Solver &solver,
   if (name == scalars::weightDecay)
     return optimizer.weightDecay;
   if (name == scalars::momentum)
-    return solver.optimizer().sgd().momentum();
+    return momentumOf(solver.optimizer()).factor;
+  if (name == scalars::trustCoefficient)
+    return solver.optimizer().lars().trust_coefficient();
   if (name == scalars::beta1)
     return optimizer.beta1;
   if (name == scalars::beta2)

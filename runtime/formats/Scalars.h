@@ -27,6 +27,7 @@ inline constexpr char beta2Complement[] = "beta2_complement";
 inline constexpr char meanCorrection[] = "mean_correction";
 inline constexpr char deviationCorrection[] = "deviation_correction";
 inline constexpr char epsilon[] = "epsilon";
+inline constexpr char trustCoefficient[] = "trust_coefficient";
 /// Infinite when nothing is clipped.
 inline constexpr char clipNorm[] = "clip_norm";
 /// Integer: 1 if `grad` adds to the gradients and loss sums, 0 if it sets them.

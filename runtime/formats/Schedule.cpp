@@ -24,10 +24,25 @@ int64_t dropsAfter(const proto::LearningRate::Step &step, int64_t t) {
 
 } // namespace
 
+proto::Solver scheduleInSteps(proto::Solver solver,
+                              const std::function<int64_t(double)> &stepsFor) {
+  proto::LearningRate &rate = *solver.mutable_learning_rate();
+  if (rate.warmup().has_epochs())
+    rate.mutable_warmup()->set_steps(stepsFor(rate.warmup().epochs()));
+  if (rate.has_step()) {
+    for (double epoch : rate.step().at_epoch())
+      rate.mutable_step()->add_at(stepsFor(epoch) - rate.warmup().steps());
+    rate.mutable_step()->clear_at_epoch();
+  }
+  return solver;
+}
+
 double baseLearningRate(const proto::Solver &solver) {
   if (solver.learning_rate().has_base())
     return solver.learning_rate().base();
   const proto::Optimizer &optimizer = solver.optimizer();
+  if (optimizer.has_lars())
+    return 1;
   return optimizer.has_adam() || optimizer.has_adamw() ? 0.001 : 0.01;
 }
 

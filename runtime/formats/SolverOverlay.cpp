@@ -28,6 +28,19 @@ bool changesLoss(const proto::Loss &compiled, proto::Loss given) {
          !MessageDifferencer::Equivalent(given, compiled);
 }
 
+template <typename Patterns>
+bool changesSet(const Patterns &compiled, const Patterns &given) {
+  return !given.empty() && std::set(given.begin(), given.end()) !=
+                               std::set(compiled.begin(), compiled.end());
+}
+
+template <typename Messages>
+bool changesList(const Messages &compiled, const Messages &given) {
+  return !given.empty() &&
+         !std::equal(given.begin(), given.end(), compiled.begin(),
+                     compiled.end(), MessageDifferencer::Equals);
+}
+
 /// The first difference that is compiled into the kernels, or nothing.
 std::string_view compiledDifference(const proto::Solver &compiled,
                                     const proto::Solver &overlay) {
@@ -39,25 +52,39 @@ std::string_view compiledDifference(const proto::Solver &compiled,
   if (now.kind_case() != proto::Optimizer::KIND_NOT_SET &&
       now.kind_case() != was.kind_case())
     return "the kind of optimizer";
-  if (now.sgd().has_nesterov() && now.sgd().nesterov() != was.sgd().nesterov())
+  if ((now.sgd().has_nesterov() || now.lars().has_nesterov()) &&
+      momentumOf(now).isNesterov != momentumOf(was).isNesterov)
     return "nesterov";
-  if (now.sgd().momentum() != 0 && was.sgd().momentum() == 0)
+  if (momentumOf(now).factor != 0 && momentumOf(was).factor == 0)
     return "whether there is momentum";
 
-  auto frozen = [](const proto::Solver &solver) {
-    return std::set(solver.freeze().begin(), solver.freeze().end());
-  };
-  if (overlay.freeze_size() > 0 && frozen(overlay) != frozen(compiled))
+  if (changesSet(compiled.freeze(), overlay.freeze()))
     return "freeze";
-  if (overlay.preprocess_size() > 0 &&
-      !std::equal(overlay.preprocess().begin(), overlay.preprocess().end(),
-                  compiled.preprocess().begin(), compiled.preprocess().end(),
-                  MessageDifferencer::Equals))
+  if (changesSet(compiled.unfreeze(), overlay.unfreeze()))
+    return "unfreeze";
+  if (changesSet(compiled.freeze_statistics(), overlay.freeze_statistics()))
+    return "freeze_statistics";
+  if (changesSet(compiled.reinit(), overlay.reinit()))
+    return "reinit";
+  if (changesList(compiled.group(), overlay.group()))
+    return "the groups";
+  if (changesList(compiled.preprocess(), overlay.preprocess()))
     return "preprocess";
   return "";
 }
 
 } // namespace
+
+proto::Solver runTimeValues(proto::Solver solver) {
+  solver.clear_loss();
+  solver.clear_freeze();
+  solver.clear_unfreeze();
+  solver.clear_freeze_statistics();
+  solver.clear_reinit();
+  solver.clear_group();
+  solver.clear_preprocess();
+  return solver;
+}
 
 proto::Solver overlaySolver(const proto::Solver &compiled,
                             const proto::Solver &overlay,
@@ -67,10 +94,7 @@ proto::Solver overlaySolver(const proto::Solver &compiled,
                 "recompile with `xtc compile -solver={}`",
                 overlayPath, what, overlayPath);
 
-  proto::Solver values = overlay;
-  values.clear_loss();
-  values.clear_freeze();
-  values.clear_preprocess();
+  proto::Solver values = runTimeValues(overlay);
   proto::Solver result = compiled;
   // A schedule is replaced whole: merging would join two lists of steps.
   if (values.learning_rate().schedule_case() !=

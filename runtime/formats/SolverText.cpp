@@ -49,10 +49,12 @@ Range rangeOf(const FieldDescriptor &field) {
   static const std::map<std::string_view, Range> ranges = {
       {"accumulation", positiveCount},
       {"at", count},
+      {"at_epoch", count},
       {"base", notNegative},
       {"beta1", belowOne},
       {"beta2", belowOne},
       {"clip_norm", threshold},
+      {"decay_factor", notNegative},
       {"end", notNegative},
       {"epochs", positiveCount},
       {"epsilon", notNegative},
@@ -63,14 +65,16 @@ Range rangeOf(const FieldDescriptor &field) {
       {"p", fraction},
       {"padding", margin},
       {"power", notNegative},
+      {"rate_factor", notNegative},
       {"resize", side},
       {"start_factor", fraction},
       {"std", positive},
       {"steps", positiveCount},
+      {"trust_coefficient", positive},
       {"weight", notNegative},
       {"weight_decay", notNegative}};
   if (field.containing_type() == proto::LearningRate::Warmup::descriptor() &&
-      field.name() == "steps")
+      field.containing_oneof())
     return count;
   auto found = ranges.find(field.name());
   return found == ranges.end() ? finite : found->second;
@@ -115,18 +119,25 @@ std::string_view conflictAmong(const proto::Transforms &transforms) {
 /// What is wrong among the fields of one message, or nothing.
 std::string_view conflictIn(const Message &message) {
   using Rate = proto::LearningRate;
-  if (const auto *sgd = dynamic_cast<const proto::Optimizer::Sgd *>(&message))
-    return sgd->nesterov() && sgd->momentum() == 0
+  if (const auto *optimizer =
+          dynamic_cast<const proto::Optimizer *>(&message)) {
+    Momentum momentum = momentumOf(*optimizer);
+    return momentum.isNesterov && momentum.factor == 0
                ? "nesterov needs a momentum above 0"
                : "";
+  }
   if (const auto *step = dynamic_cast<const Rate::Step *>(&message))
-    return step->has_every() == (step->at_size() > 0)
-               ? "a step schedule needs either `every` or `at`"
+    return step->has_every() + !step->at().empty() +
+                       !step->at_epoch().empty() !=
+                   1
+               ? "a step schedule needs either `every` or `at` or `at_epoch`"
                : "";
   if (const auto *decay = dynamic_cast<const Rate::Exponential *>(&message))
     return decay->has_gamma() ? "" : "an exponential schedule needs `gamma`";
   if (const auto *warmup = dynamic_cast<const Rate::Warmup *>(&message))
-    return warmup->has_steps() ? "" : "a warm-up needs `steps`";
+    return warmup->has_steps() || warmup->has_epochs()
+               ? ""
+               : "a warm-up needs `steps` or `epochs`";
   if (const auto *steps = dynamic_cast<const proto::Transforms *>(&message))
     return conflictAmong(*steps);
   return "";

@@ -1,7 +1,5 @@
 #include "runtime/formats/Weights.h"
 
-#include "runtime/formats/Files.h"
-
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
@@ -110,27 +108,36 @@ Weights readSafetensors(const std::string &path) {
   return parseSafetensors(MappedFile(path).bytes(), path);
 }
 
-SafetensorsImage::SafetensorsImage(const Weights &weights) {
+WeightSource::WeightSource(const Weights &weights)
+    : metadata(weights.metadata) {
+  for (const auto &[name, tensor] : weights.tensors) {
+    std::string_view bytes = tensor.bytes;
+    if (byteCount(tensor.dtype, tensor.shape) != bytes.size())
+      throw Error("cannot store {} bytes as the tensor '{}', {} {}",
+                  bytes.size(), name, dtypeName(tensor.dtype),
+                  formatShape(tensor.shape));
+    tensors[name] = {tensor.dtype, tensor.shape,
+                     [bytes](const ByteSink &sink) { sink(bytes); }};
+  }
+}
+
+SafetensorsImage::SafetensorsImage(const WeightSource &weights) {
+  if (weights.tensors.count(metadataKey))
+    throw Error("cannot store a tensor under the name '{}'", metadataKey);
   json entries = json::object();
   if (!weights.metadata.empty())
     entries[metadataKey] = weights.metadata;
-  uint64_t position = 0;
   // The widest elements go first, so that every tensor is aligned.
   for (size_t size : {8, 4, 2, 1})
     for (const auto &[name, tensor] : weights.tensors) {
       if (elementSize(tensor.dtype) != size)
         continue;
-      if (name == metadataKey ||
-          byteCount(tensor.dtype, tensor.shape) != tensor.bytes.size())
-        throw Error("cannot store {} bytes as the tensor '{}', {} {}",
-                    tensor.bytes.size(), name, dtypeName(tensor.dtype),
-                    formatShape(tensor.shape));
-      uint64_t end = position + tensor.bytes.size();
+      uint64_t end = dataBytes + elementCount(tensor.shape) * size;
       entries[name] = {{"dtype", dtypeName(tensor.dtype)},
                        {"shape", tensor.shape},
-                       {"data_offsets", {position, end}}};
-      data.push_back(tensor.bytes);
-      position = end;
+                       {"data_offsets", {dataBytes, end}}};
+      order.push_back(&tensor);
+      dataBytes = end;
     }
 
   std::string text;
@@ -145,14 +152,16 @@ SafetensorsImage::SafetensorsImage(const Weights &weights) {
   header += text;
 }
 
-std::vector<std::string_view> SafetensorsImage::pieces() const {
-  std::vector<std::string_view> result{header};
-  result.insert(result.end(), data.begin(), data.end());
-  return result;
+void SafetensorsImage::writeTo(const ByteSink &sink) const {
+  sink(header);
+  for (const WeightSource::Tensor *tensor : order)
+    tensor->write(sink);
 }
 
-void writeSafetensors(const std::string &path, const Weights &weights) {
-  writeFileAtomically(path, SafetensorsImage(weights).pieces());
+void writeSafetensors(const std::string &path, const WeightSource &weights) {
+  SafetensorsImage image(weights);
+  streamFileAtomically(path,
+                       [&](const ByteSink &sink) { image.writeTo(sink); });
 }
 
 } // namespace xtc

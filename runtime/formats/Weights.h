@@ -3,6 +3,7 @@
 #ifndef XTC_RUNTIME_FORMATS_WEIGHTS_H
 #define XTC_RUNTIME_FORMATS_WEIGHTS_H
 
+#include "runtime/formats/Files.h"
 #include "runtime/formats/HostTensor.h"
 
 #include <map>
@@ -21,18 +22,38 @@ struct Weights {
 Weights readSafetensors(const std::string &path);
 /// `path` is only for messages.
 Weights parseSafetensors(std::string_view bytes, const std::string &path);
-void writeSafetensors(const std::string &path, const Weights &weights);
 
-/// The bytes of a safetensors file, without a copy of the tensors, which must
-/// outlive it.
+/// Tensors that are fetched one at a time as they are written, so that saving
+/// needs no copy of them all.
+struct WeightSource {
+  struct Tensor {
+    DType dtype;
+    Shape shape;
+    std::function<void(const ByteSink &)> write;
+  };
+
+  WeightSource() = default;
+  /// `weights` must outlive it.
+  WeightSource(const Weights &weights);
+
+  std::map<std::string, Tensor> tensors;
+  std::map<std::string, std::string> metadata;
+};
+
+void writeSafetensors(const std::string &path, const WeightSource &weights);
+
+/// The bytes of a safetensors file. `weights` must outlive it.
 class SafetensorsImage {
 public:
-  explicit SafetensorsImage(const Weights &weights);
-  std::vector<std::string_view> pieces() const;
+  explicit SafetensorsImage(const WeightSource &weights);
+
+  uint64_t size() const { return header.size() + dataBytes; }
+  void writeTo(const ByteSink &sink) const;
 
 private:
   std::string header;
-  std::vector<std::string_view> data;
+  std::vector<const WeightSource::Tensor *> order;
+  uint64_t dataBytes = 0;
 };
 
 } // namespace xtc

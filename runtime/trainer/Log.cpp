@@ -9,7 +9,6 @@ namespace xtc {
 namespace {
 
 constexpr std::string_view eraseLine = "\r\x1b[K";
-constexpr size_t listedNamesLimit = 12;
 
 bool transientLineShown = false;
 
@@ -44,15 +43,6 @@ void eraseTransientLine() {
   if (transientLineShown)
     put(eraseLine);
   transientLineShown = false;
-}
-
-std::string formatNames(const std::vector<std::string> &names) {
-  size_t listed = std::min(names.size(), listedNamesLimit);
-  std::string text =
-      fmt::to_string(fmt::join(names.begin(), names.begin() + listed, ", "));
-  if (listed < names.size())
-    text += fmt::format(" and {} more", names.size() - listed);
-  return text;
 }
 
 } // namespace xtc

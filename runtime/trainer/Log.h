@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 
 #include <string>
-#include <vector>
 
 namespace xtc {
 
@@ -23,9 +22,6 @@ int terminalColumns();
 /// Draws a line that the next one overwrites. Only for a terminal.
 void drawTransientLine(std::string_view line);
 void eraseTransientLine();
-
-/// "a, b, c", or the first few and how many more there are.
-std::string formatNames(const std::vector<std::string> &names);
 
 } // namespace xtc
 

@@ -4,7 +4,7 @@
 #define XTC_RUNTIME_TRAINER_MODEL_H
 
 #include "runtime/executor/Program.h"
-#include "runtime/formats/Artifact.h"
+#include "runtime/formats/WeightLoading.h"
 
 namespace xtc {
 
@@ -19,10 +19,11 @@ public:
 
   uint64_t weightsFingerprint() const;
   /// Takes the weights of a safetensors file, and logs what was loaded and what
-  /// was not. One that is missing or has another shape is an Error, unless a
-  /// shell pattern in `reinit` says that it keeps the artifact's value.
-  void loadWeights(const std::string &path,
-                   const std::vector<std::string> &reinit);
+  /// was not. One that is missing or has another shape is an Error, unless it
+  /// keeps the artifact's value: by a shell pattern in `reinit`, or by the
+  /// solver's `reinit` if this `startsTraining`.
+  void loadWeights(const std::string &path, const Names &reinit,
+                   bool startsTraining = false);
   /// Takes what `state` gave in an earlier run. `origin` is for messages.
   void restore(Weights state, const std::string &origin);
 
@@ -30,12 +31,14 @@ public:
   Program &start(int threads, uint64_t seed);
 
   /// After `start`: the weights, the optimizer's state and the carried tensors.
-  Weights state() const;
+  WeightSource state() const;
   /// The part of `state` that the source framework loads, with tied weights
   /// under each of their names.
-  Weights exportable(Weights state) const;
+  WeightSource weights() const;
 
 private:
+  WeightSource::Tensor sourceOf(const proto::Tensor &tensor) const;
+
   std::string artifactPath;
   /// After `start`, its weights are only the carried ones.
   Artifact artifact;

@@ -113,7 +113,7 @@ std::optional<Checkpoint> RunFolder::resume(const proto::RunIdentity &run) {
 }
 
 void RunFolder::saveCheckpoint(const proto::Checkpoint &record,
-                               const Weights &state) {
+                               const WeightSource &state) {
   // A checkpoint on the disk promises that the metrics reach its step.
   metricsFile.sync();
   fs::path file =

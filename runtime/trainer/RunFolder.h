@@ -30,7 +30,8 @@ public:
   std::optional<Checkpoint> resume(const proto::RunIdentity &run);
 
   /// Keeps this checkpoint and the good one before it.
-  void saveCheckpoint(const proto::Checkpoint &record, const Weights &state);
+  void saveCheckpoint(const proto::Checkpoint &record,
+                      const WeightSource &state);
 
 private:
   /// The newest first.

@@ -37,11 +37,8 @@ proto::Solver solverOfRun(const proto::Solver &compiled,
 }
 
 std::string describeUpdate(const proto::Solver &solver) {
-  proto::Solver shown = solver;
-  shown.clear_loss();
+  proto::Solver shown = runTimeValues(solver);
   shown.clear_length();
-  shown.clear_freeze();
-  shown.clear_preprocess();
   shown.mutable_learning_rate()->set_base(baseLearningRate(solver));
   return shown.ShortDebugString();
 }

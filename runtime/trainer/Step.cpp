@@ -59,14 +59,13 @@ std::optional<std::string> findNonFiniteGradient(const Program &program) {
   return std::nullopt;
 }
 
-std::optional<std::string> findNonFiniteState(const proto::Manifest &manifest,
-                                              const Weights &state) {
-  for (const Tensor &tensor : manifest.tensors()) {
+std::optional<std::string> findNonFiniteState(const Program &program) {
+  for (const Tensor &tensor : program.manifest().tensors()) {
     // A buffer may be a mask that holds infinities on purpose.
     bool isBuffer = tensor.role() == Tensor::BUFFER;
     if ((isBuffer || tensor.role() == Tensor::PARAMETER ||
          tensor.role() == Tensor::OPTIMIZER) &&
-        hasNonFinite(state.tensors.at(tensor.name()), isBuffer))
+        hasNonFinite(program.read(tensor.role(), tensor.name()), isBuffer))
       return tensor.name();
   }
   return std::nullopt;

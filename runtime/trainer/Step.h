@@ -30,9 +30,8 @@ StepResult runStep(Program &program, Feeder &feeder,
 /// The first gradient, in backward order, that is not finite.
 std::optional<std::string> findNonFiniteGradient(const Program &program);
 
-/// The first tensor in `state` that training has made infinite or NaN.
-std::optional<std::string> findNonFiniteState(const proto::Manifest &manifest,
-                                              const Weights &state);
+/// The first tensor that training has made infinite or NaN.
+std::optional<std::string> findNonFiniteState(const Program &program);
 
 } // namespace xtc
 

@@ -6,6 +6,7 @@
 #include "runtime/trainer/RunFolder.h"
 #include "runtime/trainer/RunSolver.h"
 
+#include <algorithm>
 #include <future>
 
 namespace xtc {
@@ -75,6 +76,8 @@ private:
   /// How far the run has come.
   proto::Checkpoint record;
   int64_t totalSteps = 0;
+  /// The solver, with its schedule in steps.
+  proto::Solver schedule;
   std::optional<int64_t> checkpointedStep;
   bool weightsAreSaved = false;
   Stopwatch sinceSave;
@@ -100,7 +103,7 @@ void Training::chooseStartingPoint() {
     if (describeUpdate(record.solver()) != describeUpdate(solver))
       log("the solver has changed from: {}", describeUpdate(record.solver()));
   } else if (!options.weights.empty()) {
-    model.loadWeights(options.weights, options.reinit);
+    model.loadWeights(options.weights, options.reinit, /*startsTraining=*/true);
   }
   *record.mutable_solver() = solver;
 }
@@ -178,7 +181,7 @@ std::optional<Evaluation> Training::validate() {
 void Training::takeStep(Feeder &feeder, Progress &progress) {
   int64_t step = record.step() + 1;
   StepResult result =
-      runStep(*program, feeder, solver, {options.seed, step, totalSteps},
+      runStep(*program, feeder, schedule, {options.seed, step, totalSteps},
               record.samples());
   if (!result.isFinite())
     throw divergence(result, feeder);
@@ -186,7 +189,7 @@ void Training::takeStep(Feeder &feeder, Progress &progress) {
   record.set_samples(record.samples() + stepSamples);
   weightsAreSaved = false;
 
-  double rate = learningRateAt(solver, step, totalSteps);
+  double rate = learningRateAt(schedule, step, totalSteps);
   progress.finishStep(step, epoch(), result.loss, rate);
   folder.metrics().addStep(step, epoch(), result, rate,
                            isValidationDue() ? validate() : std::nullopt);
@@ -201,14 +204,13 @@ bool Training::isCheckpointDue() const {
 void Training::save() {
   if (weightsAreSaved)
     return;
-  Weights state = model.state();
-  if (auto name = findNonFiniteState(model.manifest(), state))
+  if (auto name = findNonFiniteState(*program))
     throw Error("step {}: '{}' is not finite, so nothing is saved; {}",
                 record.step(), *name, divergenceAdvice());
   if (checkpointedStep != record.step())
-    folder.saveCheckpoint(record, state);
+    folder.saveCheckpoint(record, model.state());
   checkpointedStep = record.step();
-  writeSafetensors(folder.weightsPath(), model.exportable(std::move(state)));
+  writeSafetensors(folder.weightsPath(), model.weights());
   weightsAreSaved = true;
   sinceSave = {};
 }
@@ -216,6 +218,12 @@ void Training::save() {
 Outcome Training::run() {
   chooseStartingPoint();
   totalSteps = countSteps();
+  schedule = scheduleInSteps(solver, [this](double epochs) {
+    // Counted from here too.
+    double left = epochs * data.training.size() - record.samples();
+    double steps = record.step() + std::ceil(left / stepSamples);
+    return static_cast<int64_t>(std::clamp<double>(steps, 0, stepLimit));
+  });
   program = &model.start(options.threads, options.seed);
   logPlan();
   Metrics &metrics = folder.metrics();

@@ -4,6 +4,7 @@
 #include "runtime/devices/Processor.h"
 #include "runtime/devices/Topology.h"
 #include "runtime/formats/Files.h"
+#include "runtime/formats/Names.h"
 #include "runtime/trainer/Inference.h"
 #include "runtime/trainer/Log.h"
 #include "runtime/trainer/Model.h"

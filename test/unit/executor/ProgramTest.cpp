@@ -61,7 +61,11 @@ TEST(Program, RunsEachSliceOnceAndAlone) {
   for (int threads : {1, 2, 3, 7}) {
     Program program(builder.artifact.manifest, builder.variant, threads);
     program.write(Tensor::INPUT, "x", floats({5}, {1, 2, 3, 4, 5}));
+    program.startProfile();
     program.run("e");
+    EXPECT_EQ(program.profile("e").size(), 2u);
+    for (const LaunchTime &time : program.profile("e"))
+      EXPECT_GT(time.seconds, 0);
     EXPECT_EQ(program.read(Tensor::OUTPUT, "y").toDoubles(),
               (std::vector<double>{2, 4, 6, 8, 10}))
         << threads;

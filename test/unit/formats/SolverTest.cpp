@@ -34,6 +34,9 @@ TEST(Solver, NamesThePlaceOfAMistake) {
        "[least, most]"},
       {"preprocess { train { random_horizontal_flip { p: 2 } } }", "p is 2"},
       {"optimizer { sgd { nesterov: true } }", "needs a momentum"},
+      {"optimizer { lars { nesterov: true } }", "needs a momentum"},
+      {"group { rate_factor: -1 }", "s.txt:1:9: rate_factor is -1"},
+      {"learning_rate { step { at: 1 at_epoch: 1 } }", "either `every` or"},
       {"learning_rate { step {} }", "either `every` or `at`"},
       {{"\xff\xfes\0", 4}, "UTF-16"},
       {{"\x08\0", 2}, "binary"}};
@@ -102,8 +105,9 @@ TEST(Overlay, ChangesOnlyRunTimeValues) {
   for (const char *text :
        {"loss { mse {} }", "loss { cross_entropy { label_smoothing: 0.1 } }",
         "loss { reduction: SUM }", "optimizer { adam {} }", "freeze: 'b'",
-        "optimizer { sgd { momentum: 0.9 nesterov: true } }",
-        "preprocess { scale: 2 }"})
+        "optimizer { sgd { momentum: 0.9 nesterov: true } }", "unfreeze: 'a'",
+        "freeze_statistics: 'a'", "reinit: 'a'", "group { rate_factor: 2 }",
+        "optimizer { lars {} }", "preprocess { scale: 2 }"})
     EXPECT_TRUE(failsWith([&] { overlay(text); }, "recompile")) << text;
 
   compiled = parse("optimizer { sgd {} }");

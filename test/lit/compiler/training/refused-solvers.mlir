@@ -5,7 +5,22 @@
 // SEVERAL: error: the model has the outputs {{.*}}; name the one for the loss
 
 // RUN: not xtc-opt %s --xtc-build-training='solver={freeze: "fc.*"}' 2>&1 | %{check}=FREEZE
-// FREEZE: error: the solver freezes 'fc.*', which matches no parameter; the model has 'w'
+// FREEZE: error: the solver freezes 'fc.*', which matches no parameter; the model has w
+
+// RUN: not xtc-opt %s --xtc-build-training='solver={unfreeze: "v"}' 2>&1 | %{check}=UNFREEZE
+// UNFREEZE: error: the solver unfreezes 'v', which matches no parameter
+
+// RUN: not xtc-opt %s --xtc-build-training='solver={freeze_statistics: "w"}' 2>&1 | %{check}=STATISTICS
+// STATISTICS: error: the solver freezes the statistics of 'w', which matches no buffer; the model has none
+
+// RUN: not xtc-opt %s --xtc-build-training='solver={reinit: "v"}' 2>&1 | %{check}=REINIT
+// REINIT: error: the solver re-initializes 'v', which matches no weight
+
+// RUN: not xtc-opt %s --xtc-build-training='solver={group { match: "v" }}' 2>&1 | %{check}=GROUP
+// GROUP: error: the solver has a group for 'v', which matches no parameter
+
+// RUN: not xtc-opt %s --xtc-build-training='solver={group { adapt: false }}' 2>&1 | %{check}=ADAPT
+// ADAPT: error: `adapt` is for the groups of LARS
 
 // RUN: not xtc-opt %s --xtc-build-training='solver={freeze: "?"}' 2>&1 | %{check}=GLOB
 // GLOB: error: the solver freezes '?', which matches no parameter
