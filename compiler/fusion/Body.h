@@ -19,6 +19,13 @@ inline bool isPlainMap(kernel::KernelOp kernel) {
   return kernel.getReductions().empty();
 }
 
+/// About how many instructions a region's arithmetic takes.
+int64_t countWork(Region &region);
+
+/// Marks the kernels that repeat earlier ones on purpose, so that neither
+/// merging nor fusion takes them back there.
+inline constexpr StringLiteral recomputedAttr = "kernel.recomputed";
+
 /// Copies the ops of `map` that `mapping` has no result for, to compute it at
 /// the point where the tensor that it accesses by `axesOfLoops` has `indices`.
 /// Returns the copies of the stores.

@@ -1,3 +1,9 @@
 xtc_passes(Fusion)
-xtc_library(xtcFusion Body.cpp FuseEpilogues.cpp InlineProducers.cpp
-            MergeEqualKernels.cpp LINK xtcKernel)
+xtc_library(xtcFusion
+  Body.cpp
+  FuseEpilogues.cpp
+  FuseSiblingSums.cpp
+  InlineProducers.cpp
+  MergeEqualKernels.cpp
+  Recompute.cpp
+  LINK xtcKernel)

@@ -106,6 +106,8 @@ KernelOp fuseIntoProducer(KernelOp consumer) {
     bool isLatest = producer == producers.front();
     if (!isLatest && !canWaitFor(producer, consumer))
       continue;
+    if (consumer->hasAttr(recomputedAttr) && !producer->hasAttr(recomputedAttr))
+      continue;
     std::optional<Link> link = findLink(producer, consumer);
     if (!link)
       continue;

@@ -20,17 +20,11 @@ class Producer {
 public:
   Producer(KernelOp map, SmallVector<int64_t> axesOfLoops)
       : map(map), body(map.getEpilogue().front()),
-        axesOfLoops(std::move(axesOfLoops)) {
-    for (Operation &op : body) {
-      if (auto load = dyn_cast<LoadOp>(op))
-        fullSizeLoads +=
-            getTensorType(load.getTensor()).getNumElements() >= countElements();
-      else if (!isa<StoreOp, arith::ConstantOp>(op))
-        work += isa<math::MathDialect>(op.getDialect()) ||
-                        isa<arith::DivFOp, arith::DivSIOp>(op)
-                    ? slowOpCost
-                    : 1;
-    }
+        axesOfLoops(std::move(axesOfLoops)),
+        work(countWork(map.getEpilogue())) {
+    for (LoadOp load : body.getOps<LoadOp>())
+      fullSizeLoads +=
+          getTensorType(load.getTensor()).getNumElements() >= countElements();
   }
 
   void inlineWhereItPays() {
@@ -42,19 +36,27 @@ public:
       else
         isWritten = true;
     }
+    int64_t runs = 0;
+    bool canVanish = !isWritten;
     for (Site &site : llvm::make_second_range(sites)) {
-      LoadOp load = site.front();
-      bool isOnlyUse =
-          !isWritten && sites.size() == 1 &&
-          load->getParentOfType<KernelOp>().countRuns(load) <= countElements();
-      if (canReplace(load) && (isOnlyUse || isNearlyFree()))
-        replace(site);
+      runs += site[0]->getParentOfType<KernelOp>().countRuns(site[0]);
+      canVanish &= canReplace(site[0]);
     }
+    bool repeatsNothing = sites.size() == 1 && runs <= countElements();
+    // Its one large input is as cheap to keep and to load as its result.
+    bool repeatsLittle = fullSizeLoads <= 1 &&
+                         work * runs <= repeatedWork * countElements() &&
+                         sites.size() <= repeatedWork;
+    bool vanishes = canVanish && (repeatsNothing || repeatsLittle);
+    for (Site &site : llvm::make_second_range(sites))
+      if (canReplace(site[0]) && (vanishes || isNearlyFree()))
+        replace(site);
     dropUnusedWork(map);
   }
 
 private:
-  static constexpr int64_t slowOpCost = 8;
+  /// The instructions for each element that cost less than a store and a load.
+  static constexpr int64_t repeatedWork = 16;
 
   int64_t countElements() { return llvm::product_of(map.getLoops()); }
 
@@ -105,7 +107,7 @@ private:
   KernelOp map;
   Block &body;
   SmallVector<int64_t> axesOfLoops;
-  int64_t work = 0;
+  int64_t work;
   int64_t fullSizeLoads = 0;
 };
 

@@ -24,3 +24,19 @@ def MergeEqualKernelsPass
     `cse` does the same in quadratic time, since kernels have no operands.
   }];
 }
+
+def FuseSiblingSumsPass : Pass<"fuse-sibling-sums", "::mlir::func::FuncOp"> {
+  let summary = "Take sums that read the same elements in one pass";
+}
+
+def RecomputePass : Pass<"recompute", "::mlir::func::FuncOp"> {
+  let summary = "Make a cheap value again, instead of keeping it for long";
+  let description = [{
+    A map's result that would leave the cache before its next use is computed a
+    second time there, if that takes little work and only tensors that are kept
+    until then anyway. So a batch norm keeps its input, and nothing after it.
+  }];
+  let options = [
+    Option<"cacheBytes", "cache-bytes", "int64_t", "16 << 20",
+           "How much can be stored before a value has left the cache">];
+}

@@ -66,6 +66,10 @@ private:
         return false;
       allowed += maxGrowth * getTensorType(input).getNumElements();
     }
+    // A large one would not stay in the cache either way, so it is not worth
+    // its memory.
+    constexpr int64_t mostElements = 1 << 18;
+    allowed = std::min(allowed, mostElements);
     return llvm::all_of(op->getResults(),
                         [&](Value result) {
                           return getTensorType(result).getNumElements() <=

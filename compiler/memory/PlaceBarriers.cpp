@@ -20,8 +20,6 @@ struct Touch {
 
 /// The shared memory that a launch, or all of a group of slices, touches.
 SmallVector<Touch> getTouches(Operation *command, SymbolTable &symbols) {
-  auto slices = dyn_cast<plan::SlicesOp>(command);
-  int64_t lastSlice = slices ? slices.getCount() - 1 : 0;
   SmallVector<Touch> touches;
   command->walk([&](plan::LaunchOp launch) {
     auto kernel = symbols.lookup<plan::KernelOp>(launch.getKernel());
@@ -30,8 +28,7 @@ SmallVector<Touch> getTouches(Operation *command, SymbolTable &symbols) {
                    launch.getBuffers().getAsRange<plan::AddressAttr>())) {
       if (address.getArena() == plan::Arena::Thread)
         continue;
-      int64_t bytes = lastSlice * address.getStep() +
-                      kernel::getStorageBytes(getTensorType(buffer));
+      int64_t bytes = kernel::getStorageBytes(getTensorType(buffer));
       touches.push_back({address.getArena(), address.getOffset(),
                          address.getOffset() + bytes, isa<OpResult>(buffer)});
     }

@@ -26,6 +26,22 @@ int64_t getBytes(Value tensor) {
   return kernel::getStorageBytes(getTensorType(tensor));
 }
 
+/// Kernels that run at the same time: one alone, or a group of slices.
+using Command = SmallVector<kernel::KernelOp, 1>;
+
+SmallVector<Command> getCommands(Block &body) {
+  SmallVector<Command> commands;
+  kernel::SlicesAttr last;
+  for (kernel::KernelOp kernel : kernel::getKernels(body)) {
+    kernel::SlicesAttr slices = kernel::getSlices(kernel);
+    if (!slices || slices != last)
+      commands.emplace_back();
+    commands.back().push_back(kernel);
+    last = slices;
+  }
+  return commands;
+}
+
 class Planner {
 public:
   explicit Planner(ModuleOp module)
@@ -43,7 +59,7 @@ public:
 
 private:
   AddressAttr getAddress(Arena arena, int64_t offset) {
-    return AddressAttr::get(module.getContext(), arena, offset, 0);
+    return AddressAttr::get(module.getContext(), arena, offset);
   }
 
   AddressAttr append(Arena arena, int64_t bytes) {
@@ -95,25 +111,41 @@ private:
         addresses[op.getResult(0)] = placeConstant(cast<graph::ConstantOp>(op));
     }
 
+    SmallVector<Command> commands = getCommands(body);
+    placeInArena(Arena::Scratch, commands, addresses);
+    for (const Command &command : commands)
+      if (kernel::getSlices(command.front()))
+        placeInArena(Arena::Thread,
+                     llvm::map_to_vector(command,
+                                         [](kernel::KernelOp kernel) {
+                                           return Command{kernel};
+                                         }),
+                     addresses);
+    return addresses;
+  }
+
+  /// Packs the results that belong in `arena` and have no address yet.
+  void placeInArena(Arena arena, ArrayRef<Command> commands,
+                    DenseMap<Value, AddressAttr> &addresses) {
     llvm::MapVector<Value, Lifetime> lifetimes;
     int64_t time = 0;
-    for (kernel::KernelOp kernel : kernel::getKernels(body)) {
+    for (const Command &command : commands) {
       ++time;
-      for (Value input : kernel.getInputs())
-        if (!addresses.contains(input))
-          lifetimes[input].last = time;
-      for (Value result : kernel->getResults())
-        if (!addresses.contains(result))
-          lifetimes[result] = {getBytes(result), time, time};
+      for (kernel::KernelOp kernel : command) {
+        for (Value input : kernel.getInputs())
+          if (lifetimes.contains(input))
+            lifetimes[input].last = time;
+        for (Value result : kernel->getResults())
+          if (!addresses.contains(result) &&
+              kernel::isLocalToSlice(result) == (arena == Arena::Thread))
+            lifetimes[result] = {getBytes(result), time, time};
+      }
     }
     int64_t bytes = packBuffers(llvm::to_vector(
         llvm::make_pointer_range(llvm::make_second_range(lifetimes))));
-    sizes[Arena::Scratch] =
-        std::max(sizes[Arena::Scratch], arenaMargin + bytes);
+    sizes[arena] = std::max(sizes[arena], arenaMargin + bytes);
     for (auto &[value, lifetime] : lifetimes)
-      addresses[value] =
-          getAddress(Arena::Scratch, arenaMargin + lifetime.offset);
-    return addresses;
+      addresses[value] = getAddress(arena, arenaMargin + lifetime.offset);
   }
 
   StringRef outline(kernel::KernelOp nest) {
@@ -124,6 +156,12 @@ private:
     for (Value input : nest.getInputs())
       arguments.map(input, body.addArgument(input.getType(), nest.getLoc()));
     body.push_back(nest->clone(arguments));
+    // Equal kernels of different groups share their code.
+    if (kernel::SlicesAttr slices = kernel::getSlices(nest))
+      kernel::setSlices(&body.front(),
+                        kernel::SlicesAttr::get(module.getContext(), 0,
+                                                slices.getCounts(),
+                                                slices.getParts()));
 
     std::string text;
     llvm::raw_string_ostream stream(text);
@@ -145,14 +183,22 @@ private:
     Region commands;
     OpBuilder launches(module.getContext());
     launches.setInsertionPointToEnd(&commands.emplaceBlock());
-    for (kernel::KernelOp nest : kernel::getKernels(function.front())) {
-      SmallVector<Attribute> buffers;
-      for (Value input : nest.getInputs())
-        buffers.push_back(addresses[input]);
-      for (Value result : nest->getResults())
-        buffers.push_back(addresses[result]);
-      plan::LaunchOp::create(launches, nest.getLoc(), outline(nest),
-                             builder.getArrayAttr(buffers));
+    for (const Command &command : getCommands(function.front())) {
+      OpBuilder::InsertionGuard guard(launches);
+      if (kernel::SlicesAttr slices = kernel::getSlices(command.front()))
+        launches.createBlock(
+            &plan::SlicesOp::create(launches, function.getLoc(),
+                                    slices.countSlices(), slices.getParts())
+                 .getRegion());
+      for (kernel::KernelOp nest : command) {
+        SmallVector<Attribute> buffers;
+        for (Value input : nest.getInputs())
+          buffers.push_back(addresses[input]);
+        for (Value result : nest->getResults())
+          buffers.push_back(addresses[result]);
+        plan::LaunchOp::create(launches, nest.getLoc(), outline(nest),
+                               builder.getArrayAttr(buffers));
+      }
     }
     plan::EntryOp::create(builder, function.getLoc(), function.getName())
         .getRegion()

@@ -164,6 +164,7 @@ private:
         writeLaunch(launch, 1, *command.mutable_launch());
       } else if (auto slices = dyn_cast<plan::SlicesOp>(op)) {
         command.mutable_slices()->set_count(slices.getCount());
+        command.mutable_slices()->set_parts(slices.getParts());
         for (auto launch : slices.getOps<plan::LaunchOp>())
           writeLaunch(launch, slices.getCount(),
                       *command.mutable_slices()->add_launches());
@@ -187,10 +188,9 @@ private:
       address.set_arena(proto::Address::Arena(at.getArena()));
       bool isOwn = at.getArena() == plan::Arena::Thread;
       address.set_offset(at.getOffset() + (isOwn ? kernelScratchBytes : 0));
-      if (at.getStep() != 0)
-        address.set_slice_stride(at.getStep());
       out.set_bytes(out.bytes() +
-                    repeats * getTensorType(buffer).getNumElements() *
+                    (isOwn ? repeats : 1) *
+                        getTensorType(buffer).getNumElements() *
                         kernel::getElementBytes(getElementType(buffer)));
     }
   }

@@ -77,16 +77,27 @@ void kernel::substituteLoops(Operation *op, ArrayRef<AffineExpr> loops,
 }
 
 LinearIndex::LinearIndex(AffineExpr index, KernelOp kernel) {
-  SmallVector<int64_t> extents = kernel.getExtents();
+  SmallVector<int64_t> extents(kernel.getLoops());
+  if (SlicesAttr slices = getSlices(kernel)) {
+    llvm::append_range(extents, slices.getCounts().asArrayRef());
+    extents.push_back(slices.getParts());
+  }
+  size_t numDims = extents.size();
+  llvm::append_range(extents, kernel.getReductions());
   coefficients.resize(extents.size());
-  min = max = offset = flatten(index, kernel.getLoops().size(), coefficients);
+  min = max = offset = flatten(index, numDims, coefficients);
   for (auto [coefficient, extent] : llvm::zip(coefficients, extents))
     (coefficient < 0 ? min : max) += coefficient * (extent - 1);
+
+  int64_t *first = coefficients.begin() + kernel.getLoops().size();
+  sliceCoefficients.assign(first, coefficients.begin() + numDims);
+  coefficients.erase(first, coefficients.begin() + numDims);
 }
 
 std::optional<int64_t> LinearIndex::getSoleLoop() const {
   const int64_t *one = llvm::find(coefficients, 1);
   if (offset != 0 || one == coefficients.end() ||
+      llvm::any_of(sliceCoefficients, [](int64_t step) { return step != 0; }) ||
       llvm::count(coefficients, 0) + 1 != int64_t(coefficients.size()))
     return std::nullopt;
   return one - coefficients.begin();
@@ -156,6 +167,11 @@ double Access::getShareInside() const {
       if (coefficient != 0)
         loops.emplace_back(extent, coefficient);
     llvm::sort(loops);
+    if (SlicesAttr slices = getSlices(op->getParentOp()))
+      for (auto [count, coefficient] :
+           llvm::zip(slices.getCounts().asArrayRef(), index.sliceCoefficients))
+        if (coefficient != 0)
+          loops.insert(loops.begin(), {count, coefficient});
     share *= getShareWithin(loops, index.offset, getShape(tensor)[axis]);
   }
   return share;

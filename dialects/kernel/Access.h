@@ -26,8 +26,10 @@ struct LinearIndex {
   std::optional<int64_t> getSoleLoop() const;
 
   SmallVector<int64_t> coefficients;
+  /// In a kernel that runs in slices: for the slice's digits, and its part.
+  SmallVector<int64_t, 3> sliceCoefficients;
   int64_t offset = 0;
-  /// The least and greatest value over the kernel's loops.
+  /// The least and greatest value over the kernel's loops and slices.
   int64_t min = 0, max = 0;
 };
 

@@ -99,9 +99,10 @@ int64_t KernelBuilder::addResult(RankedTensorType type) {
   return results.size() - 1;
 }
 
-void KernelBuilder::store(Value value, int64_t result,
-                          ArrayRef<AffineExpr> indices) {
-  StoreOp::create(*this, value, result, makeIndexMap(getContext(), indices));
+StoreOp KernelBuilder::store(Value value, int64_t result,
+                             ArrayRef<AffineExpr> indices) {
+  return StoreOp::create(*this, value, result,
+                         makeIndexMap(getContext(), indices));
 }
 
 KernelOp KernelBuilder::finish() {

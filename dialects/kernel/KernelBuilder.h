@@ -37,7 +37,7 @@ public:
   }
 
   int64_t addResult(RankedTensorType type);
-  void store(Value value, int64_t result, ArrayRef<AffineExpr> indices);
+  StoreOp store(Value value, int64_t result, ArrayRef<AffineExpr> indices);
 
   KernelOp finish();
   /// Finishes a kernel with one store, to its one result.

@@ -89,6 +89,18 @@ LogicalResult LayoutAttr::verify(function_ref<InFlightDiagnostic()> emitError,
   return success();
 }
 
+LogicalResult SlicesAttr::verify(function_ref<InFlightDiagnostic()> emitError,
+                                 int64_t, DenseI64ArrayAttr counts,
+                                 int64_t parts) {
+  if (parts < 1 || parts > llvm::product_of(counts.asArrayRef()))
+    return emitError() << "slices need parts that are not empty";
+  return success();
+}
+
+int64_t SlicesAttr::countSlices() const {
+  return llvm::product_of(getCounts().asArrayRef());
+}
+
 LayoutAttr kernel::getLayout(RankedTensorType type) {
   if (auto layout = dyn_cast_or_null<LayoutAttr>(type.getEncoding()))
     return layout;

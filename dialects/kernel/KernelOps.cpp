@@ -25,6 +25,24 @@ SmallVector<Value> KernelOp::getInputs() {
   return inputs.takeVector();
 }
 
+static constexpr StringLiteral slicesName = "kernel.slices";
+
+SlicesAttr kernel::getSlices(Operation *kernel) {
+  return kernel->getAttrOfType<SlicesAttr>(slicesName);
+}
+
+void kernel::setSlices(Operation *kernel, SlicesAttr slices) {
+  kernel->setDiscardableAttr(slicesName, slices);
+}
+
+bool kernel::isLocalToSlice(Value result) {
+  auto kernel = result.getDefiningOp<KernelOp>();
+  return kernel && getSlices(kernel) &&
+         llvm::all_of(getStores(result), [&](StoreOp store) {
+           return store.getIndices().getNumDims() <= kernel.getLoops().size();
+         });
+}
+
 static LogicalResult verifyNest(KernelOp kernel, TypeRange accumulators) {
   SmallVector<int64_t> extents = kernel.getExtents();
   if (llvm::any_of(extents, [](int64_t extent) { return extent < 2; }))
@@ -68,18 +86,21 @@ LogicalResult MapOp::verifyRegions() {
   return verifyNest(*this, accumulators);
 }
 
-Operation *MapOp::getCombiner() {
-  if (getInner().empty() || getInner().getNumArguments() != 1)
+Operation *MapOp::getCombiner(unsigned accumulator) {
+  if (getInner().empty())
     return nullptr;
-  Value accumulator = getInner().getArgument(0);
-  Operation *combiner = getYield(getInner()).getValues()[0].getDefiningOp();
-  if (!isa_and_nonnull<arith::AddFOp, arith::AddIOp, arith::MaximumFOp,
-                       arith::MinimumFOp, arith::MaxSIOp, arith::MinSIOp>(
-          combiner))
-    return nullptr;
-  return accumulator.hasOneUse() && combiner->getOperand(0) == accumulator
-             ? combiner
-             : nullptr;
+  ValueRange next = getYield(getInner()).getValues();
+  for (auto [total, value] : llvm::zip(getInner().getArguments(), next)) {
+    Operation *combiner = value.getDefiningOp();
+    if (!isa_and_nonnull<arith::AddFOp, arith::AddIOp, arith::MaximumFOp,
+                         arith::MinimumFOp, arith::MaxSIOp, arith::MinSIOp>(
+            combiner) ||
+        !total.hasOneUse() || combiner->getOperand(0) != total ||
+        !value.hasOneUse() ||
+        combiner->getName() != next[0].getDefiningOp()->getName())
+      return nullptr;
+  }
+  return next[accumulator].getDefiningOp();
 }
 
 std::array<LoadOp, 2> ContractOp::getFactors() {
@@ -106,7 +127,9 @@ static LogicalResult verifyIndices(Operation *op, AffineMap map, int64_t rank) {
   bool isInner = op->getParentRegion() == &kernel.getInner();
   if (map.getNumResults() != rank)
     return op->emitOpError("needs ") << rank << " indices";
-  if (map.getNumDims() > kernel.getLoops().size() ||
+  SlicesAttr slices = getSlices(kernel);
+  size_t sliceLoops = slices ? slices.getCounts().size() + /*the part*/ 1 : 0;
+  if (map.getNumDims() > kernel.getLoops().size() + sliceLoops ||
       map.getNumSymbols() > (isInner ? kernel.getReductions().size() : 0))
     return op->emitOpError("uses a loop that is not around it");
   return success();
@@ -125,6 +148,9 @@ LogicalResult StoreOp::verify() {
   if (getTarget() >= kernel->getNumResults() ||
       getElementType(getTensor()) != getValue().getType())
     return emitOpError("needs a result with its value's type");
+  if (getAdds() &&
+      (!getSlices(kernel) || !isa<FloatType>(getValue().getType())))
+    return emitOpError("can add only floats, and only over slices");
   return verifyIndices(*this, getIndices(), getRank(getTensor()));
 }
 

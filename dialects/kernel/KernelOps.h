@@ -35,6 +35,12 @@ inline int64_t countOps(Region &region) {
   return region.empty() ? 0 : region.front().getOperations().size();
 }
 
+/// Null for a kernel that all threads share.
+SlicesAttr getSlices(Operation *kernel);
+void setSlices(Operation *kernel, SlicesAttr slices);
+/// Whether a kernel's result lasts for only one slice.
+bool isLocalToSlice(Value result);
+
 /// The kernels of a function's body, in order.
 inline SmallVector<KernelOp> getKernels(Block &body) {
   return llvm::to_vector(body.getOps<KernelOp>());

@@ -17,7 +17,8 @@ def Kernel_Dialect : Dialect {
     `s0, s1, ...`, and may fall outside its tensor. That is enough for padding,
     strides and their transposes, and keeps every access analysable.
 
-    No loop has extent 1. A kernel stores each element of each result once.
+    No loop has extent 1. A kernel stores each element of each result once, unless
+    the store `adds`.
   }];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::math::MathDialect"];
@@ -82,6 +83,25 @@ def Kernel_TilingAttr : Kernel_Attr<"Tiling", "tiling"> {
                         "int64_t":$run, "bool":$packs);
 }
 
+def Kernel_SlicesAttr : Kernel_Attr<"Slices", "slices"> {
+  let summary = "Makes consecutive kernels run depth first; `kernel.slices`";
+  let description = [{
+    The kernels of one `group` run one after another for each point of `counts`,
+    a slice. Consecutive slices form `parts`, and a part runs on one thread.
+    Indices name the slice's digits and then its part by the `d`s after those of
+    the parallel loops.
+
+    A result whose stores name none of these lasts for one slice, in the thread's
+    own memory.
+  }];
+  let parameters = (ins "int64_t":$group, "::mlir::DenseI64ArrayAttr":$counts,
+                        "int64_t":$parts);
+  let genVerifyDecl = 1;
+  let extraClassDeclaration = [{
+    int64_t countSlices() const;
+  }];
+}
+
 //===----------------------------------------------------------------------===//
 // Kernels
 //===----------------------------------------------------------------------===//
@@ -112,9 +132,9 @@ def Kernel_MapOp : Kernel_NestOp<"map"> {
     attr-dict `:` type($results)
   }];
   let extraClassDeclaration = [{
-    /// The add, maximum or minimum that is all the fold does to its only
-    /// accumulator, and so lets it be reordered; else null.
-    mlir::Operation *getCombiner();
+    /// The add, maximum or minimum that is all the fold does to an accumulator.
+    /// Null unless each has one of the same kind, which lets it be reordered.
+    mlir::Operation *getCombiner(unsigned accumulator = 0);
   }];
 }
 
@@ -156,9 +176,12 @@ def Kernel_LoadOp : Kernel_BodyOp<"load", [Pure,
 
 def Kernel_StoreOp : Kernel_BodyOp<"store"> {
   let summary = "Sets an element of result `target`; outside it, does nothing";
-  let arguments = (ins AnyType:$value, I64Attr:$target, AffineMapAttr:$indices);
+  let description = "If it `adds`, only the first slice of a part sets it.";
+  let arguments = (ins AnyType:$value, I64Attr:$target, AffineMapAttr:$indices,
+                       UnitAttr:$adds);
   let assemblyFormat = [{
-    $value `to` $target `` custom<Indices>($indices) attr-dict `:` type($value)
+    (`adds` $adds^)? $value `to` $target `` custom<Indices>($indices) attr-dict
+    `:` type($value)
   }];
   let hasVerifier = 1;
   let extraClassDeclaration = [{

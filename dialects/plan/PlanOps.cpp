@@ -49,7 +49,7 @@ LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
     return emitOpError("needs ") << kernel.getBuffers().size() << " addresses";
   bool isSliced = isa<SlicesOp>((*this)->getParentOp());
   for (auto address : getBuffers().getAsRange<AddressAttr>())
-    if (!isSliced && (address.getStep() || address.getArena() == Arena::Thread))
+    if (!isSliced && address.getArena() == Arena::Thread)
       return emitOpError("has an address that only slices may use");
   return success();
 }

@@ -29,10 +29,9 @@ def Plan_Arena : I32EnumAttr<"Arena", "arena", [
 
 def Plan_AddressAttr : AttrDef<Plan_Dialect, "Address"> {
   let mnemonic = "at";
-  let summary = "Bytes into an arena; each further slice adds `step`";
-  let parameters = (ins EnumParameter<Plan_Arena>:$arena, "int64_t":$offset,
-                        DefaultValuedParameter<"int64_t", "0">:$step);
-  let assemblyFormat = "`<` $arena $offset (`step` $step^)? `>`";
+  let summary = "Bytes into an arena";
+  let parameters = (ins EnumParameter<Plan_Arena>:$arena, "int64_t":$offset);
+  let assemblyFormat = "`<` $arena $offset `>`";
 }
 
 class Plan_Op<string mnemonic, list<Trait> traits = []>
@@ -99,10 +98,11 @@ def Plan_BarrierOp : Plan_Op<"barrier", [HasParent<"EntryOp">]> {
 
 def Plan_SlicesOp : Plan_Op<"slices",
     [NoTerminator, SingleBlock, HasParent<"EntryOp">]> {
-  let summary = "Threads divide `count` slices, and run each one alone";
-  let arguments = (ins ConfinedAttr<I64Attr, [IntPositive]>:$count);
+  let summary = "Threads divide the `parts` of `count` slices, and run each alone";
+  let arguments = (ins ConfinedAttr<I64Attr, [IntPositive]>:$count,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$parts);
   let regions = (region SizedRegion<1>:$region);
-  let assemblyFormat = "$count attr-dict-with-keyword $region";
+  let assemblyFormat = "$count `in` $parts attr-dict-with-keyword $region";
 }
 
 #endif

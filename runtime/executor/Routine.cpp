@@ -45,36 +45,31 @@ char *Arenas::start(proto::Address::Arena arena, int thread) const {
 Routine::Routine(const proto::Entry &entry, const KernelLibrary &library,
                  const Arenas &arenas, int threads)
     : shares(threads) {
-  auto addCall = [&](int thread, size_t index, int64_t slice, bool alone) {
-    const proto::Launch &launch = *launches[index].launch;
-    Share &share = shares[thread];
-    share.calls.push_back({library.kernel(launch.kernel()),
-                           share.buffers.size(), alone ? 0 : thread,
-                           alone ? 1 : threads, index});
-    for (const proto::Address &address : launch.buffers())
-      share.buffers.push_back(arenas.start(address.arena(), thread) +
-                              address.offset() +
-                              address.slice_stride() * slice);
+  auto addCall = [&](const proto::Launch &launch) {
+    launches.push_back({entry.name(), &launch, 0});
+    calls.push_back(
+        {library.kernel(launch.kernel()), shares[0].buffers.size()});
+    for (int thread = 0; thread < threads; ++thread)
+      for (const proto::Address &address : launch.buffers())
+        shares[thread].buffers.push_back(arenas.start(address.arena(), thread) +
+                                         address.offset());
   };
 
   for (const proto::Command &command : entry.commands()) {
-    size_t first = launches.size();
-    int64_t slices = command.slices().count();
+    size_t firstCall = calls.size();
     if (command.has_launch())
-      launches.push_back({entry.name(), &command.launch(), 0});
+      addCall(command.launch());
     for (const proto::Launch &launch : command.slices().launches())
-      launches.push_back({entry.name(), &launch, 0});
+      addCall(launch);
 
-    for (int thread = 0; thread < threads; ++thread) {
-      if (command.has_barrier())
-        shares[thread].calls.push_back({});
-      if (command.has_launch())
-        addCall(thread, first, 0, /*alone=*/false);
-      for (int64_t slice = slices * thread / threads;
-           slice < slices * (thread + 1) / threads; ++slice)
-        for (size_t index = first; index < launches.size(); ++index)
-          addCall(thread, index, slice, /*alone=*/true);
-    }
+    int64_t count = command.has_slices() ? command.slices().count() : threads;
+    int64_t parts = command.has_slices() ? command.slices().parts() : threads;
+    auto firstOf = [&](int thread) {
+      return count * (parts * thread / threads) / parts;
+    };
+    for (int thread = 0; thread < threads; ++thread)
+      shares[thread].runs.push_back({firstCall, calls.size(), firstOf(thread),
+                                     firstOf(thread + 1), count});
   }
 
   for (int thread = 0; thread < threads; ++thread) {
@@ -86,17 +81,18 @@ Routine::Routine(const proto::Entry &entry, const KernelLibrary &library,
 void Routine::run(Team &team, int thread, bool timed) {
   using Clock = std::chrono::steady_clock;
   Share &share = shares[thread];
-  for (const Call &call : share.calls) {
-    if (!call.kernel) {
+  for (const Run &run : share.runs) {
+    if (run.firstCall == run.lastCall)
       team.meet();
-      continue;
-    }
-    Clock::time_point start = timed ? Clock::now() : Clock::time_point();
-    call.kernel(share.buffers.data() + call.firstBuffer, call.thread,
-                call.threadCount, share.scratch);
-    if (timed)
-      share.seconds[call.launch] +=
-          std::chrono::duration<double>(Clock::now() - start).count();
+    for (int64_t number = run.first; number < run.last; ++number)
+      for (size_t call = run.firstCall; call < run.lastCall; ++call) {
+        Clock::time_point start = timed ? Clock::now() : Clock::time_point();
+        calls[call].kernel(share.buffers.data() + calls[call].firstBuffer,
+                           number, run.count, share.scratch);
+        if (timed)
+          share.seconds[call] +=
+              std::chrono::duration<double>(Clock::now() - start).count();
+      }
   }
 }
 

@@ -41,21 +41,27 @@ public:
 
 private:
   struct Call {
-    /// Null for a barrier.
     xt_kernel kernel;
     size_t firstBuffer;
-    int thread, threadCount;
-    size_t launch;
   };
 
-  /// What one thread does, with the slices unrolled.
+  /// Calls to make for each of the shares [first, last) of `count`, which are
+  /// the thread's own or its slices. With no calls it is a barrier.
+  struct Run {
+    size_t firstCall, lastCall;
+    int64_t first, last, count;
+  };
+
+  /// What one thread does.
   struct Share {
-    std::vector<Call> calls;
+    std::vector<Run> runs;
     std::vector<void *> buffers;
     void *scratch;
     std::vector<double> seconds;
   };
 
+  /// One for each launch.
+  std::vector<Call> calls;
   std::vector<LaunchTime> launches;
   std::vector<Share> shares;
 };

@@ -12,7 +12,8 @@
 
 /* A kernel. Every thread of the team calls it with the same `buffers`, and the
  * kernel picks that thread's share of the work, which may be none. It never
- * waits for another thread, allocates or calls a library.
+ * waits for another thread, allocates or calls a library. Inside Slices, the
+ * slices stand in for the threads.
  *
  * buffers       the addresses of the launch's operands, run-time scalars too
  * thread        0 <= thread < thread_count

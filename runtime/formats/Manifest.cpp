@@ -93,14 +93,13 @@ void validatePlacement(const Tensor &tensor, const proto::Placement &placement,
     validateDense(placement, shape);
 }
 
-void validateLaunch(const proto::Launch &launch, const proto::Variant &variant,
-                    int64_t slices) {
+void validateLaunch(const proto::Launch &launch,
+                    const proto::Variant &variant) {
   if (launch.kernel() < 0 || launch.kernel() >= variant.kernel_symbols_size())
     throw Error("launches kernel {}, which does not exist", launch.kernel());
   for (const proto::Address &address : launch.buffers())
     // An empty buffer may sit at its arena's very end.
-    if (address.offset() + Wide{address.slice_stride()} * (slices - 1) >
-        arenaBytes(variant, address.arena()))
+    if (address.offset() > arenaBytes(variant, address.arena()))
       throw Error("gives {} an address outside the {} arena",
                   variant.kernel_symbols(launch.kernel()),
                   proto::Address::Arena_Name(address.arena()));
@@ -111,14 +110,15 @@ void validateCommand(const proto::Command &command,
   if (command.kind_case() == proto::Command::KIND_NOT_SET)
     throw Error("holds an unknown command");
   if (command.has_launch())
-    validateLaunch(command.launch(), variant, 1);
+    validateLaunch(command.launch(), variant);
   if (!command.has_slices())
     return;
   int64_t count = command.slices().count();
-  if (count < 1 || count > INT32_MAX)
-    throw Error("has {} slices", count);
+  int64_t parts = command.slices().parts();
+  if (parts < 1 || parts > count || count > INT32_MAX)
+    throw Error("has {} slices in {} parts", count, parts);
   for (const proto::Launch &launch : command.slices().launches())
-    validateLaunch(launch, variant, count);
+    validateLaunch(launch, variant);
 }
 
 /// Keeps in `place` the part that it is looking at.

@@ -6,6 +6,7 @@ xtc_library(xtcCpu
   MapSchedule.cpp
   PrepareContractions.cpp
   Processor.cpp
+  Remaker.cpp
   Schedule.cpp
   SplitReductions.cpp
   TileModel.cpp
@@ -20,4 +21,8 @@ xtc_library(xtcCpu
   codegen/MachineCode.cpp
   codegen/MapEmitter.cpp
   codegen/ReductionNest.cpp
+  slices/FormSlices.cpp
+  slices/Group.cpp
+  slices/GroupCost.cpp
+  slices/Rewrite.cpp
   LINK xtcFusion xtcLowering xtcMemory xtcFormats lldELF lldCommon)

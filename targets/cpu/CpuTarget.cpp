@@ -14,26 +14,31 @@ namespace {
 
 class CpuTarget final : public Target {
 public:
-  explicit CpuTarget(const Processor &processor) : processor(processor) {}
+  explicit CpuTarget(Processor processor) : processor(std::move(processor)) {}
 
   StringRef getName() const override { return processor.name; }
 
   void addKernelPasses(OpPassManager &passes) const override {
     std::string name = processor.name.str();
+    int64_t threads = processor.threads;
     OpPassManager &fusing = passes.nest<func::FuncOp>();
-    fusing.addPass(createWinogradPass({name}));
+    fusing.addPass(createWinogradPass({name, threads}));
     fusing.addPass(createGraphToKernelPass());
     fusing.addPass(createMergeEqualKernelsPass());
     fusing.addPass(createInlineProducersPass());
+    fusing.addPass(createFuseSiblingSumsPass());
+    fusing.addPass(createRecomputePass());
+    fusing.addPass(createInlineProducersPass());
     fusing.addPass(createFuseEpiloguesPass());
-    fusing.addPass(createPrepareContractionsPass({name}));
+    fusing.addPass(createPrepareContractionsPass({name, threads}));
     fusing.addPass(createMergeEqualKernelsPass());
     fusing.addPass(createLegalizeWritesPass());
-    passes.addPass(createAssignLayoutsPass({name}));
+    passes.addPass(createAssignLayoutsPass({name, threads}));
     passes.addPass(createHoistWeightWorkPass());
     OpPassManager &scheduling = passes.nest<func::FuncOp>();
-    scheduling.addPass(createSplitReductionsPass({name}));
-    scheduling.addPass(createSchedulePass({name}));
+    scheduling.addPass(createFormSlicesPass({name, threads}));
+    scheduling.addPass(createSplitReductionsPass({name, threads}));
+    scheduling.addPass(createSchedulePass({name, threads}));
   }
 
   FailureOr<Code> generateCode(ModuleOp plan, CodeForm form) const override {
@@ -44,16 +49,17 @@ public:
     variant.set_architecture(processor.architecture.str());
     for (StringRef feature : processor.requiredFeatures)
       variant.add_features(feature.str());
-    if (processor.isSve)
+    variant.set_planned_threads(processor.threads);
+ if (processor.isSve)
       variant.set_sve_bits(8 * processor.vectorBytes);
   }
 
 private:
-  const Processor &processor;
+  Processor processor;
 };
 
 } // namespace
 
-std::unique_ptr<Target> cpu::createTarget(const Processor &processor) {
-  return std::make_unique<CpuTarget>(processor);
+std::unique_ptr<Target> cpu::createTarget(Processor processor) {
+  return std::make_unique<CpuTarget>(std::move(processor));
 }

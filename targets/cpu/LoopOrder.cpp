@@ -30,6 +30,45 @@ SmallVector<int64_t> cpu::orderLoops(KernelOp kernel,
   return order;
 }
 
+/// `axes` are all but `inner`, outermost first.
+static LayoutAttr layOut(RankedTensorType type, ArrayRef<int64_t> axes,
+                         int64_t inner, int64_t width,
+                         const cpu::Processor &processor) {
+  // Elements a large power of two apart would compete for a few cache sets.
+  int64_t line = processor.lineBytes / sizeof(float);
+  auto skew = [&](int64_t stride) {
+    return stride % (16 * line) == 0 ? stride + line : stride;
+  };
+  SmallVector<int64_t> strides(type.getRank(), 1);
+  int64_t size = width;
+  for (int64_t axis : llvm::reverse(axes)) {
+    strides[axis] = type.getDimSize(axis) > 1 ? skew(size) : size;
+    size = strides[axis] * type.getDimSize(axis);
+  }
+  MLIRContext *context = type.getContext();
+  return LayoutAttr::get(context, DenseI64ArrayAttr::get(context, strides),
+                         inner, width, skew(size));
+}
+
+SmallVector<int64_t> cpu::orderOuterAxes(RankedTensorType type) {
+  LayoutAttr layout = getLayout(type);
+  auto axes = llvm::to_vector(llvm::seq(type.getRank()));
+  llvm::erase(axes, layout.getAxis());
+  llvm::stable_sort(axes, [&](int64_t a, int64_t b) {
+    return layout.getStrides()[a] > layout.getStrides()[b];
+  });
+  return axes;
+}
+
+RankedTensorType cpu::resize(RankedTensorType type, ArrayRef<int64_t> shape,
+                             const Processor &processor) {
+  LayoutAttr layout = getLayout(type);
+  auto resized = RankedTensorType::get(shape, type.getElementType());
+  return withLayout(resized,
+                    layOut(resized, orderOuterAxes(type), layout.getAxis(),
+                           layout.getWidth(), processor));
+}
+
 LayoutAttr cpu::layOutFor(const Access &access, ArrayRef<int64_t> order,
                           std::optional<int64_t> vectorLoop,
                           const Processor &processor,
@@ -57,19 +96,6 @@ LayoutAttr cpu::layOutFor(const Access &access, ArrayRef<int64_t> order,
 
   int64_t padded =
       llvm::alignTo(shape[inner], vectorAxis ? processor.getLanes() : 1);
-  int64_t panelWidth = std::min(padded, width.value_or(padded));
-  // Elements a large power of two apart would compete for a few cache sets.
-  int64_t line = processor.lineBytes / sizeof(float);
-  auto skew = [&](int64_t stride) {
-    return stride % (16 * line) == 0 ? stride + line : stride;
-  };
-  SmallVector<int64_t> strides(shape.size(), 1);
-  int64_t size = panelWidth;
-  for (int64_t axis : llvm::reverse(axes)) {
-    strides[axis] = shape[axis] > 1 ? skew(size) : size;
-    size = strides[axis] * shape[axis];
-  }
-  MLIRContext *context = access.op->getContext();
-  return LayoutAttr::get(context, DenseI64ArrayAttr::get(context, strides),
-                         inner, panelWidth, skew(size));
+  return layOut(access.getType(), axes, inner,
+                std::min(padded, width.value_or(padded)), processor);
 }

@@ -23,6 +23,13 @@ kernel::LayoutAttr layOutFor(const kernel::Access &access,
                              const Processor &processor,
                              std::optional<int64_t> width = std::nullopt);
 
+/// The axes of `type` but the one of stride 1, outermost in memory first.
+SmallVector<int64_t> orderOuterAxes(RankedTensorType type);
+
+/// `type` with other extents of its outer axes, in the same order in memory.
+RankedTensorType resize(RankedTensorType type, ArrayRef<int64_t> shape,
+                        const Processor &processor);
+
 } // namespace xtc::cpu
 
 #endif

@@ -23,14 +23,17 @@ public:
 
 protected:
   LogicalResult initialize(MLIRContext *context) override {
-    processor = findProcessor(this->target);
-    if (!processor)
+    const Processor *found = findProcessor(this->target);
+    if (!found)
       return emitError(UnknownLoc::get(context), "unknown processor ")
              << this->target.getValue();
+    processor = *found;
+    if (this->threads > 0)
+      processor->threads = this->threads;
     return success();
   }
 
-  const Processor *processor = nullptr;
+  std::optional<Processor> processor;
 };
 
 } // namespace xtc::cpu

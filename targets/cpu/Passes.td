@@ -2,7 +2,9 @@ include "mlir/Pass/PassBase.td"
 
 class CpuPass<string name, string anchor> : Pass<name, anchor> {
   let options = [
-    Option<"target", "target", "std::string", [{"avx2"}], "The processor">];
+    Option<"target", "target", "std::string", [{"avx2"}], "The processor">,
+    Option<"threads", "threads", "int64_t", "0",
+           "The threads to plan for, if not the processor's usual number">];
   let dependentDialects = ["::xtc::kernel::KernelDialect"];
 }
 
@@ -32,6 +34,15 @@ def AssignLayoutsPass : CpuPass<"cpu-assign-layouts", "::mlir::ModuleOp"> {
     The first kernel that cares about a tensor's layout chooses it, and later
     ones follow or get a copy. Data keeps its dense layout. A gradient and the
     optimizer's state share their parameter's.
+  }];
+}
+
+def FormSlicesPass : CpuPass<"cpu-form-slices", "::mlir::func::FuncOp"> {
+  let summary = "Run neighbouring kernels depth first, a slice at a time";
+  let description = [{
+    A slice is a few samples, or a few rows of one. What the kernels of a group
+    pass to each other stays in the cache. A sum over the slices is kept for each
+    part, and a kernel after the group adds the parts and runs the epilogue.
   }];
 }
 

@@ -32,7 +32,7 @@ struct Processor {
   int64_t loadsPerCycle = 2;
 
   /// One core's share of each cache, in bytes.
-  int64_t l1Bytes, l2Bytes, lineBytes;
+  int64_t l1Bytes, l2Bytes, lastCacheBytes, lineBytes;
   /// The threads that a kernel should have work for.
   int64_t threads;
 

@@ -1,10 +1,7 @@
-#include "dialects/kernel/KernelBuilder.h"
 #include "targets/cpu/LoopOrder.h"
 #include "targets/cpu/Passes.h"
+#include "targets/cpu/Remaker.h"
 #include "targets/cpu/TileModel.h"
-
-#include "mlir/IR/IRMapping.h"
-#include "llvm/ADT/MapVector.h"
 
 namespace xtc::cpu {
 
@@ -20,7 +17,7 @@ class Splitter {
 public:
   Splitter(KernelOp kernel, const Processor &processor)
       : kernel(kernel), processor(processor), extents(kernel.getExtents()),
-        cuts(extents.size(), 1) {}
+        cuts(extents.size(), 1), sizes(extents) {}
 
   /// Cuts the outer reduction loops into about `wanted` parts in all.
   void chooseCuts(int64_t wanted) {
@@ -52,10 +49,18 @@ public:
   void split() {
     if (llvm::product_of(cuts) == 1)
       return;
-    Value parts = buildParts();
-    KernelOp total = buildTotal(parts);
-    kernel->replaceAllUsesWith(total);
-    kernel->erase();
+    Remaker remaker(kernel);
+    KernelBuilder &b = remaker.builder;
+    Indices parts = b.addLoops(cuts);
+    remaker.addLoops(sizes);
+    AffineExpr number = b.getAffineConstantExpr(0);
+    for (auto [loop, part] : llvm::enumerate(parts)) {
+      remaker.shiftLoop(loop, part);
+      number = number * cuts[loop] + part;
+    }
+    remaker.finishInParts(
+        remaker.copyReduction([&] { return isInside(remaker); }),
+        llvm::product_of(cuts), number, processor);
   }
 
 private:
@@ -74,125 +79,27 @@ private:
            });
   }
 
-  Type getAccumulatorType() {
-    return kernel.getEpilogue().getArgument(0).getType();
-  }
-
-  Attribute getIdentity() {
-    auto map = dyn_cast<MapOp>(kernel.getOperation());
-    return map ? map.getInitialAttr()[0]
-               : Builder(kernel).getZeroAttr(getAccumulatorType());
-  }
-
-  Value combine(KernelBuilder &b, Value total, Value term) {
-    auto map = dyn_cast<MapOp>(kernel.getOperation());
-    if (!map)
-      return b.make<arith::AddFOp>(total, term);
-    Operation *combiner = b.clone(*map.getCombiner());
-    combiner->setOperands({total, term});
-    return combiner->getResult(0);
-  }
-
-  Value buildParts() {
-    KernelBuilder b(kernel, kernel.getLoc());
-    Indices partLoops = b.addLoops(cuts);
-    Indices loops = b.addLoops(kernel.getLoops());
-    Indices steps, reductions;
-    for (size_t loop = loops.size(); loop < extents.size(); ++loop) {
-      int64_t size = cuts[loop] > 1 ? sizes[loop] : extents[loop];
-      steps.push_back(b.addReduction(size));
-      reductions.push_back(partLoops[loop] * size + steps.back());
-    }
-    auto moved = [&](LoadOp load) {
-      return llvm::map_to_vector(
-          load.getIndices().getResults(), [&](AffineExpr index) {
-            return index.replaceDimsAndSymbols(loops, reductions);
-          });
-    };
-
-    Value part;
-    if (auto contraction = dyn_cast<ContractOp>(kernel.getOperation())) {
-      auto [lhs, rhs] = contraction.getFactors();
-      part =
-          b.contract(lhs.getTensor(), moved(lhs), rhs.getTensor(), moved(rhs));
-    } else {
-      part = b.fold(getIdentity(), [&](ValueRange total) -> SmallVector<Value> {
-        return {combine(b, total[0], buildTerm(b, loops, reductions))};
-      })[0];
-    }
-
-    AffineExpr number = b.getAffineConstantExpr(0);
-    for (auto [loop, parts] : llvm::zip(partLoops, cuts))
-      number = number * parts + loop;
-    SmallVector<int64_t> shape{llvm::product_of(cuts)};
-    llvm::append_range(shape, kernel.getLoops());
-    Indices indices{number};
-    llvm::append_range(indices, loops);
-    Value parts =
-        b.finish(part, RankedTensorType::get(shape, part.getType()), indices);
-
-    auto built = parts.getDefiningOp<KernelOp>();
-    if (std::optional<uint64_t> loop = kernel.getVectorLoop()) {
-      built.setVectorLoop(
-          kernel.isReduction(*loop)
-              ? built.getLoops().size() +
-                    cast<AffineSymbolExpr>(steps[*loop - loops.size()])
-                        .getPosition()
-              : cast<AffineDimExpr>(loops[*loop]).getPosition());
-    }
-    parts.setType(withLayout(getTensorType(parts),
-                             layOutFor(Access(getStores(parts).front()),
-                                       orderLoops(built, {}),
-                                       built.getVectorLoop(), processor)));
-    return parts;
-  }
-
-  /// The map's term, or the identity past the end of a loop.
-  Value buildTerm(KernelBuilder &b, const Indices &loops,
-                  const Indices &reductions) {
-    Operation *combiner = cast<MapOp>(kernel).getCombiner();
-    IRMapping mapping;
-    for (Operation &op : kernel.getInner().front().without_terminator())
-      if (&op != combiner)
-        substituteLoops(b.clone(op, mapping), loops, reductions);
-    Value term = mapping.lookup(combiner->getOperand(1));
-    for (auto [loop, size] : sizes) {
-      if (cuts[loop] * size == extents[loop])
+  /// Whether a step is short of every loop's end, or null if all are.
+  Value isInside(Remaker &remaker) {
+    KernelBuilder &b = remaker.builder;
+    Value inside;
+    for (auto [loop, extent] : llvm::enumerate(extents)) {
+      if (cuts[loop] * sizes[loop] == extent)
         continue;
-      Value index = b.index(reductions[loop - loops.size()]);
-      Value inside =
+      Value index = b.index(remaker.getIndex(loop));
+      Value isShort =
           b.make<arith::CmpIOp>(arith::CmpIPredicate::slt, index,
-                                b.constant(index.getType(), extents[loop]));
-      term = b.make<arith::SelectOp>(
-          inside, term,
-          b.make<arith::ConstantOp>(cast<TypedAttr>(getIdentity())));
+                                b.constant(index.getType(), extent));
+      inside = inside ? b.make<arith::AndIOp>(inside, isShort) : isShort;
     }
-    return term;
-  }
-
-  KernelOp buildTotal(Value parts) {
-    KernelBuilder b(kernel, kernel.getLoc());
-    Indices indices{b.addReduction(getShape(parts)[0])};
-    llvm::append_range(indices, b.addLoops(kernel.getLoops()));
-    b.fold(getIdentity(), [&](ValueRange total) -> SmallVector<Value> {
-      return {combine(b, total[0], b.load(parts, indices))};
-    });
-    for (Value result : kernel->getResults())
-      b.addResult(getTensorType(result));
-    KernelOp total = b.finish();
-    total.getEpilogue().takeBody(kernel.getEpilogue());
-    std::optional<uint64_t> loop = kernel.getVectorLoop();
-    if (loop && !kernel.isReduction(*loop))
-      total.setVectorLoop(loop);
-    return total;
+    return inside;
   }
 
   KernelOp kernel;
   const Processor &processor;
   SmallVector<int64_t> extents;
-  /// For each loop, the number of parts; for those that are cut, their size.
-  SmallVector<int64_t> cuts;
-  llvm::SmallMapVector<int64_t, int64_t, 4> sizes;
+  /// For each loop, the number of parts and their size.
+  SmallVector<int64_t> cuts, sizes;
 };
 
 struct SplitReductions
@@ -223,7 +130,7 @@ struct SplitReductions
 
   void runOnOperation() override {
     for (KernelOp kernel : getKernels(getOperation().front())) {
-      int64_t parts = countParts(kernel);
+      int64_t parts = getSlices(kernel) ? 1 : countParts(kernel);
       if (parts < 2)
         continue;
       Splitter splitter(kernel, *processor);

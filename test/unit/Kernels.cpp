@@ -67,3 +67,6 @@ KERNEL(doubleNeighbour) {
 }
 
 KERNEL(moveFirst) { *floats(buffers[1]) = *floats(buffers[0]); }
+
+KERNEL(takeDouble) { *floats(buffers[1]) = 2 * floats(buffers[0])[thread]; }
+KERNEL(put) { floats(buffers[1])[thread] = *floats(buffers[0]); }

@@ -8,12 +8,13 @@
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/Threading.h"
 
 using namespace xtc;
 
 /// `names` are processors, families of them, or "native".
 static std::vector<std::unique_ptr<Target>>
-createTargets(ArrayRef<std::string> names) {
+createTargets(ArrayRef<std::string> names, std::optional<int64_t> threads) {
   SetVector<const cpu::Processor *> processors;
   for (StringRef name : names) {
     const cpu::Processor *host =
@@ -37,13 +38,18 @@ createTargets(ArrayRef<std::string> names) {
                   name.str(), llvm::join(known, ", "));
   }
   std::vector<std::unique_ptr<Target>> targets;
-  for (const cpu::Processor *processor : processors)
-    targets.push_back(cpu::createTarget(*processor));
+  if (!threads && llvm::all_of(names, [](StringRef name) { return name == "native"; }))
+    threads = llvm::heavyweight_hardware_concurrency().compute_thread_count();
+  for (const cpu::Processor *described : processors) {
+    cpu::Processor processor = *described;
+    processor.threads = threads.value_or(processor.threads);
+    targets.push_back(cpu::createTarget(processor));
+  }
   return targets;
 }
 
 Job::Job(const JobOptions &options)
-    : modelPath(options.model), targets(createTargets(options.targets)) {
+    : modelPath(options.model), targets(createTargets(options.targets, options.threads)) {
   if (options.precision != "fp32")
     throw Error("-precision={}: this version compiles only fp32",
                 options.precision);

@@ -11,7 +11,7 @@ struct JobOptions {
   std::string model;
   std::string solver;
   std::vector<std::string> targets{"native"};
-  std::optional<int64_t> batch;
+  std::optional<int64_t> batch, threads;
   std::string precision = "fp32";
 };
 

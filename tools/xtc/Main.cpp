@@ -24,7 +24,7 @@ const std::map<std::string, Stage> stages = {{"graph", Stage::Graph},
 
 CLI::App &addCommand(CLI::App &app, const char *name, const char *description,
                      JobOptions &options) {
-  constexpr int64_t batchLimit = 1 << 24;
+  constexpr int64_t batchLimit = 1 << 24, threadLimit = 4096;
   CLI::App &command = *app.add_subcommand(name, description);
   command.add_option("MODEL", options.model, "An ONNX file")->required();
   command
@@ -42,6 +42,8 @@ CLI::App &addCommand(CLI::App &app, const char *name, const char *description,
       .add_option("--batch", options.batch,
                   "Samples in one batch: the file's, else 32")
       ->transform(wholeNumber(1, batchLimit));
+  command.add_option("--threads", options.threads,
+  "The threads of a rank to plan for: for native this machine's cores, else a large machine's")->transform(wholeNumber(1, threadLimit));
   command.add_option("--precision", options.precision, "fp32");
   return command;
 }

@@ -236,9 +236,16 @@ Value BodyEmitter::fromMemory(Value value, Type element) {
                                  value);
 }
 
-Value BodyEmitter::getFill(LoadOp load) {
-  TypedAttr fill = load.getFill().value_or(e.getZeroAttr(load.getType()));
-  return toMemory(e.spread(arith::ConstantOp::create(e, fill)));
+/// What an access reads outside its tensor.
+static TypedAttr getFillValue(const Access &access) {
+  auto load = dyn_cast<LoadOp>(access.op);
+  return load && load.getFill() ? *load.getFill()
+                                : Builder(access.op).getZeroAttr(
+                                      access.getType().getElementType());
+}
+
+Value BodyEmitter::getFill(const Access &access) {
+  return toMemory(e.spread(arith::ConstantOp::create(e, getFillValue(access))));
 }
 
 Value BodyEmitter::loadVector(const Access &access, const Point &point) {
@@ -249,14 +256,13 @@ Value BodyEmitter::loadVector(const Access &access, const Point &point) {
 
 Value BodyEmitter::loadOrFill(const Access &access, const Point &point,
                               Type type, Value inside) {
-  auto load = cast<LoadOp>(access.op);
   Value address = e.getAddress(access, point);
   // Choosing between two addresses leaves the vector pipes free.
   if (inside) {
-    Value &fill = fills[load.getFill().value_or(e.getZeroAttr(load.getType()))];
+    Value &fill = fills[getFillValue(access)];
     if (!fill)
       fill = e.atEntry([&] {
-        Value values = getFill(load);
+        Value values = getFill(access);
         Value slot = LLVM::AllocaOp::create(e, address.getType(),
                                             values.getType(), e.materialize(1));
         e.store(values, slot);
@@ -264,7 +270,8 @@ Value BodyEmitter::loadOrFill(const Access &access, const Point &point,
       });
     address = arith::SelectOp::create(e, inside, address, fill);
   }
-  return fromMemory(e.load(getStoredType(type), address), load.getType());
+  return fromMemory(e.load(getStoredType(type), address),
+                    getElementTypeOrSelf(type));
 }
 
 Value BodyEmitter::emitLoad(LoadOp load, const Site &site) {
@@ -300,13 +307,20 @@ Value BodyEmitter::emitLoad(LoadOp load, const Site &site) {
       access, site.point, e.getVectorType(load.getType()),
       e.both(isInside(access, site.point, /*perLane=*/false), isAnyInside));
   return arith::SelectOp::create(e, lanesInside, loaded,
-                                 fromMemory(getFill(load), load.getType()));
+                                 fromMemory(getFill(access), load.getType()));
 }
 
 void BodyEmitter::emitStore(StoreOp store, Value value, const Site &site) {
   Access access(store);
   if (isOutside(access, site.point))
     return;
+  if (store.getAdds()) {
+    // Partial sums are padded to whole vectors, and never left.
+    value = varies(access) ? e.spread(value) : value;
+    value = arith::AddFOp::create(
+        e, value,
+        loadOrFill(access, site.point, value.getType(), e.continuesPart()));
+  }
   value = toMemory(value);
   auto storeScalar = [&](Value element, const Point &point) {
     e.when(isInside(access, point),

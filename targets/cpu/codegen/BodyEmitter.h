@@ -71,7 +71,7 @@ private:
   /// or else by those that differ between lanes.
   Value isInside(const kernel::Access &access, const Point &point,
                  std::optional<bool> perLane = std::nullopt);
-  Value getFill(kernel::LoadOp load);
+  Value getFill(const kernel::Access &access);
   Value emitLoad(kernel::LoadOp load, const Site &site);
   Value loadOrFill(const kernel::Access &access, const Point &point, Type type,
                    Value inside);

@@ -26,7 +26,18 @@ Emitter::Emitter(OpBuilder &builder, plan::KernelOp outlined,
   for (auto [number, buffer] : llvm::enumerate(outlined.getBuffers()))
     buffers[buffer] = load(pointer, advance(function.getArgument(Buffers),
                                             pointer, int64_t(number)));
+  if (kernel::SlicesAttr slices = kernel::getSlices(outlined.getNest()))
+    locateSlice(slices);
   entryEnd = LLVM::UndefOp::create(*this, pointer);
+}
+
+void Emitter::locateSlice(kernel::SlicesAttr slices) {
+  int64_t count = slices.countSlices(), parts = slices.getParts();
+  slice = Value(function.getArgument(Thread));
+  Int part = quotient(multiply(slice + 1, parts) + -1, count);
+  firstOfPart = quotient(multiply(part, count), parts);
+  slicePoint = delinearize(slice, slices.getCounts());
+  slicePoint.push_back(part);
 }
 
 func::FuncOp Emitter::finish() {
@@ -109,6 +120,9 @@ Point Emitter::delinearize(Int number, ArrayRef<int64_t> bases) {
 Int Emitter::evaluate(const kernel::LinearIndex &index, const Point &point) {
   Int sum = index.offset;
   for (auto [coefficient, position] : llvm::zip(index.coefficients, point))
+    sum = add(sum, multiply(position, coefficient));
+  for (auto [coefficient, position] :
+       llvm::zip(index.sliceCoefficients, slicePoint))
     sum = add(sum, multiply(position, coefficient));
   return sum;
 }
@@ -196,6 +210,8 @@ Values Emitter::unrolledLoop(Int begin, Int end, int64_t factor,
 }
 
 std::pair<Int, Int> Emitter::getShare(int64_t count) {
+  if (!slicePoint.empty())
+    return {0, count};
   Int thread = Value(function.getArgument(Thread));
   Value threads = function.getArgument(ThreadCount);
   Int begin = apply<arith::DivUIOp>(*this, multiply(thread, count), threads);

@@ -66,6 +66,8 @@ public:
                       LoopBody body);
   /// This thread's part of `count` tasks, as [begin, end).
   std::pair<Int, Int> getShare(int64_t count);
+  /// Whether an earlier slice belongs to the same part as this one.
+  Value continuesPart() { return isLess(firstOfPart, slice); }
 
   VectorType getVectorType(Type element) const {
     return VectorType::get(lanes, element);
@@ -91,7 +93,13 @@ public:
   const int64_t lanes;
 
 private:
+  void locateSlice(kernel::SlicesAttr slices);
+
   func::FuncOp function;
+  /// The slice's digits and its part; empty if the kernel does not run in
+  /// slices.
+  Point slicePoint;
+  Int slice, firstOfPart;
   /// Ends the part of the function that `atEntry` adds to.
   Operation *entryEnd;
   DenseMap<Value, Value> buffers;

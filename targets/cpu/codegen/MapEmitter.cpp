@@ -161,8 +161,9 @@ private:
     int64_t stride = step;
     while (stride * stageTerms < span)
       stride *= stageTerms;
-    Values sums(totals.size(), arith::ConstantOp::create(
-                                   e, e.getZeroAttr(totals[0].getType())));
+    Values sums;
+    for (Type type : totals.getTypes())
+      sums.push_back(arith::ConstantOp::create(e, e.getZeroAttr(type)));
     sums = e.loop(begin, end, stride, sums, [&](Int first, ValueRange carried) {
       if (stride == step)
         return addTerms(first, carried);
@@ -280,20 +281,25 @@ private:
       Values next = body.emit(map.getInner(), site, own);
       if (vectorLoop >= 0 && kernel.isReduction(vectorLoop))
         if (Value active = body.getActiveLanes(site))
-          next[0] = arith::SelectOp::create(e, active, widen(next[0]), own[0]);
+          for (auto [value, old] : llvm::zip(next, own))
+ value = arith::SelectOp::create(e, active, widen(value), old);
       for (auto [total, value] : llvm::zip(own, next))
         total = widen(value);
     }
     return totals;
   }
 
-  Value combineLanes(ArrayRef<Value> totals) {
-    Operation *combiner = map.getCombiner();
-    Value total = totals.front();
-    for (Value next : totals.drop_front())
-      total = body.widen(combiner, {total, next})->getResult(0);
-    return vector::ReductionOp::create(e, getCombiningKind(combiner), total,
-                                       arith::FastMathFlags::reassoc);
+  Values combineLanes(ArrayRef<Value> totals) {
+    size_t count = map.getInitialAttr().size();
+    Values combined(totals.take_front(count));
+    for (auto [number, total] : llvm::enumerate(combined)) {
+      Operation *combiner = map.getCombiner(number);
+      for (size_t next = number + count; next < totals.size(); next += count)
+        total = body.widen(combiner, {total, totals[next]})->getResult(0);
+      total = vector::ReductionOp::create(e, getCombiningKind(combiner), total,
+                                          arith::FastMathFlags::reassoc);
+    }
+    return combined;
   }
 
   void emitTransposed(const Point &point) {

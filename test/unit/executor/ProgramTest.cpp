@@ -48,15 +48,13 @@ TEST(Program, RunsEachSliceOnceAndAlone) {
   ArtifactBuilder builder(5);
   Address x = builder.add(Tensor::INPUT, "x", {5});
   Address y = builder.add(Tensor::OUTPUT, "y", {5});
-  x.set_slice_stride(4);
-  y.set_slice_stride(4);
   builder.variant.set_thread_scratch_bytes(4);
   proto::Slices &slices = *builder.entry("e").add_commands()->mutable_slices();
   slices.set_count(5);
+  slices.set_parts(3);
   *slices.add_launches() =
-      builder.launch("doubleNeighbour", {x, in(Address::THREAD)});
-  *slices.add_launches() =
-      builder.launch("moveFirst", {in(Address::THREAD), y});
+      builder.launch("takeDouble", {x, in(Address::THREAD)});
+  *slices.add_launches() = builder.launch("put", {in(Address::THREAD), y});
 
   for (int threads : {1, 2, 3, 7}) {
     Program program(builder.artifact.manifest, builder.variant, threads);

@@ -65,7 +65,7 @@ plan.entry @since_the_last_barrier {
   plan.launch @copy [#plan.at<scratch 256>, #plan.at<scratch 768>]
 }
 
-// Slices touch all of their steps, and a thread's own memory conflicts with nothing.
+// Slices count as one launch, and a thread's own memory conflicts with nothing.
 // CHECK-LABEL: @slices
 // CHECK-NEXT: plan.slices
 // CHECK-NEXT: plan.launch
@@ -79,13 +79,13 @@ plan.entry @since_the_last_barrier {
 // CHECK-NEXT: plan.launch
 // CHECK-NEXT: }
 plan.entry @slices {
-  plan.slices 4 {
+  plan.slices 4 in 2 {
     plan.launch @copy [#plan.at<state 0>, #plan.at<thread 0>]
-    plan.launch @copy [#plan.at<thread 0>, #plan.at<scratch 0 step 256>]
+    plan.launch @copy [#plan.at<thread 0>, #plan.at<scratch 0>]
   }
-  plan.slices 4 {
+  plan.slices 4 in 2 {
     plan.launch @copy [#plan.at<state 0>, #plan.at<thread 0>]
-    plan.launch @copy [#plan.at<thread 0>, #plan.at<scratch 1024 step 256>]
+    plan.launch @copy [#plan.at<thread 0>, #plan.at<scratch 1024>]
   }
-  plan.launch @copy [#plan.at<scratch 768>, #plan.at<state 256>]
+  plan.launch @copy [#plan.at<scratch 0>, #plan.at<state 256>]
 }

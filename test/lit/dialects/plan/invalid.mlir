@@ -42,18 +42,6 @@ plan.entry @e {
 }
 
 // -----
-plan.kernel @k {
-  %0 = kernel.map [4] {
-    %i = kernel.index [d0]
-    kernel.store %i to 0[d0] : i32
-  } : tensor<4xi32>
-}
-plan.entry @e {
-  // expected-error @+1 {{has an address that only slices may use}}
-  plan.launch @k [#plan.at<state 0 step 16>]
-}
-
-// -----
 plan.entry @e {
   // expected-error @+1 {{'buffers' failed to satisfy constraint}}
   plan.launch @k [0]
@@ -62,7 +50,7 @@ plan.entry @e {
 // -----
 plan.entry @e {
   // expected-error @+1 {{'count' failed to satisfy constraint}}
-  plan.slices 0 { ^bb0: }
+  plan.slices 0 in 1 { ^bb0: }
 }
 
 // -----
@@ -78,7 +66,7 @@ plan.launch @k []
 // -----
 // A thread runs a slice alone, so it has nobody to wait for.
 plan.entry @e {
-  plan.slices 2 {
+  plan.slices 2 in 2 {
     // expected-error @+1 {{expects parent op 'plan.entry'}}
     plan.barrier
   }

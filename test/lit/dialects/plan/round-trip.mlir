@@ -23,12 +23,12 @@ plan.kernel @copy {
 // CHECK:      plan.entry @step {
 // CHECK-NEXT:   plan.launch @copy [#plan.at<constant 0>, #plan.at<state 256>]
 // CHECK-NEXT:   plan.barrier
-// CHECK-NEXT:   plan.slices 4 {
-// CHECK-NEXT:     plan.launch @copy [#plan.at<scratch 0 step 8>, #plan.at<thread 64>]
+// CHECK-NEXT:   plan.slices 4 in 2 {
+// CHECK-NEXT:     plan.launch @copy [#plan.at<scratch 0>, #plan.at<thread 64>]
 plan.entry @step {
-  plan.launch @copy [#plan.at<constant 0 step 0>, #plan.at<state 256>]
+  plan.launch @copy [#plan.at<constant 0>, #plan.at<state 256>]
   plan.barrier
-  plan.slices 4 {
-    plan.launch @copy [#plan.at<scratch 0 step 8>, #plan.at<thread 64>]
+  plan.slices 4 in 2 {
+    plan.launch @copy [#plan.at<scratch 0>, #plan.at<thread 64>]
   }
 }

@@ -1,0 +1,192 @@
+#include "targets/cpu/slices/Group.h"
+
+#include "targets/cpu/LoopOrder.h"
+
+#include <numeric>
+
+using namespace xtc;
+using namespace xtc::cpu;
+using namespace xtc::kernel;
+
+/// Whether each step of `loop` has an equal run of `axis` to itself.
+static bool covers(const Access &access, int64_t axis, int64_t loop) {
+  const LinearIndex &index = access.indices[axis];
+  int64_t extent = cast<KernelOp>(access.op->getParentOp()).getExtents()[loop];
+  return !access.isBounded(axis) &&
+         index.coefficients[loop] * extent == getShape(access.tensor)[axis] &&
+         llvm::count_if(access.indices, [&](const LinearIndex &other) {
+           return other.coefficients[loop] != 0;
+         }) == 1;
+}
+
+/// For each of `given` in turn, the first of `count` numbers that `matches` it.
+static Directions match(const Directions &given, int64_t count,
+                        function_ref<bool(int64_t, int64_t)> matches) {
+  Directions found;
+  for (int64_t one : given) {
+    int64_t other = 0;
+    while (other < count && !matches(one, other))
+      ++other;
+    if (other == count)
+      break;
+    found.push_back(other);
+  }
+  return found;
+}
+
+Directions cpu::getAxesAlong(const Access &access, const Directions &loops) {
+  return match(loops, access.indices.size(), [&](int64_t loop, int64_t axis) {
+    return covers(access, axis, loop);
+  });
+}
+
+static Directions getLoopsAlong(const Access &access, const Directions &axes) {
+  auto kernel = cast<KernelOp>(access.op->getParentOp());
+  return match(
+      axes, kernel.getExtents().size(),
+      [&](int64_t axis, int64_t loop) { return covers(access, axis, loop); });
+}
+
+static bool canSumInParts(KernelOp kernel) {
+  auto map = dyn_cast<MapOp>(kernel.getOperation());
+  return !map || isa_and_nonnull<arith::AddFOp>(map.getCombiner());
+}
+
+/// How many of `loops`, from the first, the kernel can be cut along.
+static size_t countCuttable(KernelOp kernel, const Directions &loops) {
+  size_t count = 0;
+  for (int64_t loop : loops) {
+    bool sums = kernel.isReduction(loop);
+    if (kernel.getVectorLoop() == uint64_t(loop) ||
+        (count > 0 && loop == loops[0]) ||
+        sums != kernel.isReduction(loops[0]) ||
+        (sums && !canSumInParts(kernel)))
+      break;
+    ++count;
+  }
+  return count;
+}
+
+Group::Group(KernelOp seed) {
+  Value largest = *llvm::max_element(seed->getResults(), [](Value a, Value b) {
+    return getTensorType(a).getNumElements() <
+           getTensorType(b).getNumElements();
+  });
+  if (getRank(largest) == 0)
+    return;
+  Directions axes;
+  for (int64_t axis : orderOuterAxes(getTensorType(largest)))
+    if (getShape(largest)[axis] > 1 && axes.size() < directions)
+      axes.push_back(axis);
+  Directions loops = getLoopsAlong(Access(getStores(largest).front()), axes);
+  directions = countCuttable(seed, loops);
+  if (directions > 0)
+    members.push_back({seed, loops});
+}
+
+const Member *Group::find(Operation *kernel) const {
+  const Member *found = llvm::find_if(
+      members, [&](const Member &member) { return member.kernel == kernel; });
+  return found == members.end() ? nullptr : found;
+}
+
+/// The loads of one kernel's results by another.
+static SmallVector<LoadOp> getLoads(KernelOp producer, KernelOp consumer) {
+  SmallVector<LoadOp> loads;
+  for (Operation *user : producer->getUsers())
+    if (user->getParentOp() == consumer)
+      loads.push_back(cast<LoadOp>(user));
+  return loads;
+}
+
+Directions Group::findLoops(KernelOp kernel) const {
+  for (const Member &member : members) {
+    for (LoadOp load : getLoads(member.kernel, kernel))
+      return getLoopsAlong(
+          Access(load),
+          getAxesAlong(Access(getStores(load.getTensor()).front()),
+                       member.loops));
+    for (LoadOp load : getLoads(kernel, member.kernel))
+      return getLoopsAlong(Access(getStores(load.getTensor()).front()),
+                           getAxesAlong(Access(load), member.loops));
+  }
+  return {};
+}
+
+void Group::connect(LoadOp load) {
+  const Member &producer = *find(load.getTensor().getDefiningOp());
+  const Member &consumer = *find(load->getParentOp());
+  // The epilogue of a sum runs after the slices, when it can read anything.
+  if (consumer.sums() &&
+      load->getParentRegion() == &KernelOp(consumer.kernel).getEpilogue())
+    return;
+  Directions loaded = getAxesAlong(Access(load), consumer.loops);
+  for (StoreOp store : getStores(load.getTensor())) {
+    Directions stored = getAxesAlong(Access(store), producer.loops);
+    directions = std::min<size_t>(
+        directions, std::ranges::mismatch(loaded, stored).in1 - loaded.begin());
+  }
+}
+
+bool Group::add(KernelOp kernel) {
+  Directions loops = findLoops(kernel);
+  directions = std::min(directions, countCuttable(kernel, loops));
+  if (directions == 0)
+    return false;
+  members.insert(llvm::find_if(members,
+                               [&](const Member &member) {
+                                 return kernel->isBeforeInBlock(member.kernel);
+                               }),
+                 {kernel, loops});
+  for (const Member &member : members)
+    for (auto [producer, consumer] :
+         {std::pair(member.kernel, kernel), std::pair(kernel, member.kernel)})
+      for (LoadOp load : getLoads(producer, consumer)) {
+        if (find(producer)->sums())
+          return false;
+        connect(load);
+      }
+  return directions > 0;
+}
+
+Directions Group::getAxesIfLocal(Value result) const {
+  auto isReadInSlice = [&](Operation *user) {
+    const Member *member = find(user->getParentOp());
+    return member &&
+           !(member->sums() && user->getParentRegion() ==
+                                   &KernelOp(member->kernel).getEpilogue());
+  };
+  const Member *producer = find(result.getDefiningOp());
+  if (!producer || !llvm::all_of(result.getUsers(), isReadInSlice))
+    return {};
+  Directions axes =
+      getAxesAlong(Access(getStores(result).front()), producer->loops);
+  axes.truncate(directions);
+  if (llvm::is_contained(axes, getLayout(getTensorType(result)).getAxis()))
+    return {};
+  return axes;
+}
+
+SmallVector<Counts> Group::findCounts() const {
+  Counts most(directions, 0);
+  for (Member member : members)
+    for (auto [count, loop] : llvm::zip(most, member.loops))
+      count = std::gcd(count, member.kernel.getExtents()[loop]);
+  // The second direction is cut only once the first can be cut no finer.
+  SmallVector<Counts> found;
+  for (size_t direction = 0; direction < directions; ++direction)
+    for (int64_t low = 1; low * low <= most[direction]; ++low) {
+      if (most[direction] % low != 0)
+        continue;
+      for (int64_t count : {low, most[direction] / low})
+        if (count > 1) {
+          found.emplace_back(most.begin(), most.begin() + direction);
+          found.back().push_back(count);
+        }
+    }
+  return found;
+}
+
+int64_t cpu::countParts(const Counts &counts, const Processor &processor) {
+  return std::min(llvm::product_of(counts), 2 * processor.threads);
+}
