@@ -205,11 +205,11 @@ bool Access::isContiguous(int64_t loop, int64_t lanes) const {
   // A vector must not straddle two panels.
   LayoutAttr layout = getLayout(getType());
   const LinearIndex &index = indices[layout.getAxis()];
+  auto isAskew = [&](int64_t step) { return step % lanes != 0; };
   return getAxisAlong(loop) == layout.getAxis() &&
-         layout.getWidth() % lanes == 0 && index.offset % lanes == 0 &&
-         llvm::count_if(index.coefficients, [&](int64_t coefficient) {
-           return coefficient % lanes != 0;
-         }) <= 1;
+         !isAskew(layout.getWidth()) && !isAskew(index.offset) &&
+         llvm::none_of(index.sliceCoefficients, isAskew) &&
+         llvm::count_if(index.coefficients, isAskew) <= 1;
 }
 
 std::optional<SmallVector<int64_t>> Access::getAxesOfLoops() const {

@@ -75,8 +75,10 @@ Program &Model::start(int threads, uint64_t seed) {
       : team.isBound() ? ", each bound to a core"
                        : "");
   // A plan has about two parts for each of its threads.
-  if (variant.has_planned_threads() && team.size() > 2 * variant.planned_threads())
-    log("{}: was planned for {} threads; to keep all busy, compile with -threads={}",
+  if (variant.has_planned_threads() &&
+      team.size() > 2 * variant.planned_threads())
+    log("{}: was planned for {} threads; to keep all busy, compile with "
+        "-threads={}",
         artifactPath, variant.planned_threads(), team.size());
   return *program;
 }

@@ -50,7 +50,7 @@ public:
     for (StringRef feature : processor.requiredFeatures)
       variant.add_features(feature.str());
     variant.set_planned_threads(processor.threads);
- if (processor.isSve)
+    if (processor.isSve)
       variant.set_sve_bits(8 * processor.vectorBytes);
   }
 

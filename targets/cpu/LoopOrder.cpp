@@ -5,12 +5,17 @@ using namespace xtc::kernel;
 
 SmallVector<int64_t> cpu::orderLoops(KernelOp kernel,
                                      ArrayRef<Access> accesses) {
-  auto order = llvm::to_vector(llvm::seq<int64_t>(kernel.getExtents().size()));
+  SmallVector<int64_t> extents = kernel.getExtents();
+  auto order = llvm::to_vector(llvm::seq<int64_t>(extents.size()));
   SmallVector<int64_t> strides(order.size(), 0);
   for (int64_t loop : order) {
     int64_t largest = 0;
     for (const Access &access : accesses) {
-      int64_t elements = access.getType().getNumElements();
+      // In slices, a kernel touches only a piece of a whole tensor.
+      int64_t elements = 1;
+      for (auto [other, extent] : llvm::enumerate(extents))
+        elements *= access.uses(other) ? extent : 1;
+      elements = std::min(elements, access.getType().getNumElements());
       if (access.uses(loop) && elements >= largest) {
         largest = elements;
         strides[loop] = std::abs(access.getStride(loop));

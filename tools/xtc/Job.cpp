@@ -38,7 +38,8 @@ createTargets(ArrayRef<std::string> names, std::optional<int64_t> threads) {
                   name.str(), llvm::join(known, ", "));
   }
   std::vector<std::unique_ptr<Target>> targets;
-  if (!threads && llvm::all_of(names, [](StringRef name) { return name == "native"; }))
+  if (!threads &&
+      llvm::all_of(names, [](StringRef name) { return name == "native"; }))
     threads = llvm::heavyweight_hardware_concurrency().compute_thread_count();
   for (const cpu::Processor *described : processors) {
     cpu::Processor processor = *described;
@@ -49,7 +50,8 @@ createTargets(ArrayRef<std::string> names, std::optional<int64_t> threads) {
 }
 
 Job::Job(const JobOptions &options)
-    : modelPath(options.model), targets(createTargets(options.targets, options.threads)) {
+    : modelPath(options.model),
+      targets(createTargets(options.targets, options.threads)) {
   if (options.precision != "fp32")
     throw Error("-precision={}: this version compiles only fp32",
                 options.precision);

@@ -42,8 +42,11 @@ CLI::App &addCommand(CLI::App &app, const char *name, const char *description,
       .add_option("--batch", options.batch,
                   "Samples in one batch: the file's, else 32")
       ->transform(wholeNumber(1, batchLimit));
-  command.add_option("--threads", options.threads,
-  "The threads of a rank to plan for: for native this machine's cores, else a large machine's")->transform(wholeNumber(1, threadLimit));
+  command
+      .add_option("--threads", options.threads,
+                  "The threads of a rank to plan for: for native this "
+                  "machine's cores, else a large machine's")
+      ->transform(wholeNumber(1, threadLimit));
   command.add_option("--precision", options.precision, "fp32");
   return command;
 }

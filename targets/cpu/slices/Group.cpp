@@ -52,13 +52,21 @@ static bool canSumInParts(KernelOp kernel) {
   return !map || isa_and_nonnull<arith::AddFOp>(map.getCombiner());
 }
 
+static bool crossesPanels(KernelOp kernel, int64_t loop) {
+  return llvm::any_of(getAccesses(kernel), [&](const Access &access) {
+    return countPanels(access.getType()) > 1 &&
+           access.indices[getLayout(access.getType()).getAxis()]
+                   .coefficients[loop] != 0;
+  });
+}
+
 /// How many of `loops`, from the first, the kernel can be cut along.
 static size_t countCuttable(KernelOp kernel, const Directions &loops) {
   size_t count = 0;
   for (int64_t loop : loops) {
     bool sums = kernel.isReduction(loop);
     if (kernel.getVectorLoop() == uint64_t(loop) ||
-        (count > 0 && loop == loops[0]) ||
+        crossesPanels(kernel, loop) || (count > 0 && loop == loops[0]) ||
         sums != kernel.isReduction(loops[0]) ||
         (sums && !canSumInParts(kernel)))
       break;

@@ -49,6 +49,11 @@ double GroupCost::estimateTransfer(double bytes, double bytesSinceUse) const {
           memoryCycles * missing(processor.lastCacheBytes));
 }
 
+double GroupCost::estimateWholeTransfer(double bytes) const {
+  // A few tensors of its size pass through the cache between two uses.
+  return estimateTransfer(bytes, 4 * bytes / processor.threads);
+}
+
 double GroupCost::estimateArithmetic(Member member, const Counts &counts) {
   KernelOp kernel = member.kernel;
   SmallVector<int64_t> whole = kernel.getExtents(), extents = whole;
@@ -76,20 +81,14 @@ double GroupCost::estimateArithmetic(Member member, const Counts &counts) {
 }
 
 double GroupCost::estimateAlone(KernelOp kernel) {
-  double bytes = 0;
+  double transfers = 0;
   for (Value input : kernel.getInputs())
-    bytes += getBytes(input);
-  for (Value result : kernel->getResults())
-    bytes += getBytes(result);
-  double moved = bytes;
+    transfers += estimateWholeTransfer(getBytes(input));
   // A line is read before it is written.
   for (Value result : kernel->getResults())
-    moved += getBytes(result);
-  // Its neighbours' tensors pass through the cache too.
+    transfers += 2 * estimateWholeTransfer(getBytes(result));
   return estimateArithmetic({kernel, {}}, {}) +
-         barrierCycles * processor.threads +
-         getExposure(kernel) *
-             estimateTransfer(moved, 2 * bytes / processor.threads);
+         getExposure(kernel) * transfers + barrierCycles * processor.threads;
 }
 
 double GroupCost::estimate(const Group &group, const Counts &counts) {
@@ -100,9 +99,8 @@ double GroupCost::estimate(const Group &group, const Counts &counts) {
   // The bytes of a slice that were touched so far, and when each tensor was.
   double clock = 0;
   DenseMap<Value, double> touched;
-  // What is next touched by the following slice, or never again, with the
-  // bytes that are moved for it.
-  double movedRound = 0, movedOutside = 0, bytesOutside = 0;
+  // The bytes that every slice moves again, such as weights.
+  double movedRound = 0;
   for (const Member &member : group.getMembers()) {
     KernelOp kernel = member.kernel;
     double exposure = getExposure(kernel);
@@ -118,8 +116,7 @@ double GroupCost::estimate(const Group &group, const Counts &counts) {
         continue;
       }
       clock += piece;
-      movedOutside += exposure * bytes;
-      bytesOutside += bytes;
+      cycles += exposure * estimateWholeTransfer(bytes);
       movedRound += exposure * (piece * slices - bytes);
     }
     for (Value result : kernel->getResults()) {
@@ -128,20 +125,16 @@ double GroupCost::estimate(const Group &group, const Counts &counts) {
       clock += member.sums() ? bytes : bytes / slices;
       if (member.sums()) {
         movedRound += exposure * 2 * bytes * slices;
-        cycles += estimateTransfer(2 * bytes * parts,
-                                   bytes * parts / processor.threads);
+        cycles += 2 * estimateWholeTransfer(bytes * parts);
       } else if (!group.getAxesIfLocal(result).empty()) {
         // Short-lived tensors reuse each other's memory.
         cycles += exposure * estimateTransfer(bytes, 3 * bytes / slices);
         continue;
       }
-      movedOutside += exposure * 2 * bytes;
-      bytesOutside += bytes;
+      cycles += exposure * 2 * estimateWholeTransfer(bytes);
     }
   }
-  cycles +=
-      estimateTransfer(movedRound, clock) +
-      estimateTransfer(movedOutside, 2 * bytesOutside / processor.threads);
+  cycles += estimateTransfer(movedRound, clock);
   int64_t rounds = llvm::divideCeil(slices, processor.threads);
   return cycles * rounds * processor.threads / slices +
          barrierCycles * processor.threads;

@@ -24,6 +24,7 @@ public:
 private:
   double estimate(const Group &group, const Counts &counts);
   double estimateArithmetic(Member member, const Counts &counts);
+  double estimateWholeTransfer(double bytes) const;
   double estimateTransfer(double bytes, double bytesSinceUse) const;
 
   const Processor &processor;
