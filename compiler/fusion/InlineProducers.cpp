@@ -44,7 +44,7 @@ public:
     }
     bool repeatsNothing = sites.size() == 1 && runs <= countElements();
     // Its one large input is as cheap to keep and to load as its result.
-    bool repeatsLittle = fullSizeLoads <= 1 &&
+    bool repeatsLittle = fullSizeLoads <= 1 && work <= 6 &&
                          work * runs <= repeatedWork * countElements() &&
                          sites.size() <= repeatedWork;
     bool vanishes = canVanish && (repeatsNothing || repeatsLittle);

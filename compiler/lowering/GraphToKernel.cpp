@@ -141,17 +141,20 @@ void makeLinear(ReshapeOp op) {
       builder, op.getLoc(), op.getType().clone(steps.front()), op.getInput()));
 }
 
-/// Two passes: the mean, and then the squares around it.
+/// One pass, which can follow the input's producer through the cache. Sums in
+/// float64 have the digits that the variance's difference cancels.
 void expandMoments(MomentsOp op) {
   GraphBuilder b(op.getLoc(), op);
-  Value x = op.getInput();
-  auto average = [&](Value terms) {
-    Value sum = b.reduce(Reduction::Sum, terms, op.getAxes());
-    return b.div(sum, b.splatLike(sum, countAlong(x, op.getAxes())));
-  };
-  Value mean = average(x);
-  Value centred = b.sub(x, b.unreduce(mean, op.getAxes(), getShape(x)));
-  op->replaceAllUsesWith(ValueRange{mean, average(b.mul(centred, centred))});
+  Value x = b.cast(op.getInput(), b.getF64Type());
+  Value sum = b.reduce(Reduction::Sum, x, op.getAxes());
+  Value squares = b.reduce(Reduction::Sum, b.mul(x, x), op.getAxes());
+  double share = 1.0 / countAlong(x, op.getAxes());
+  Value mean = b.scale(sum, share);
+  Value variance = b.make<MaxOp>(
+      b.sub(b.scale(squares, share), b.mul(mean, mean)), b.splatLike(mean, 0));
+  Type element = getElementType(op.getInput());
+  op->replaceAllUsesWith(
+      ValueRange{b.cast(mean, element), b.cast(variance, element)});
   op.erase();
 }
 

@@ -235,7 +235,8 @@ std::optional<Access> cpu::findLargestLoad(MapOp map) {
 
 bool cpu::isFactorOfSum(Operation *load) {
   auto map = dyn_cast<MapOp>(load->getParentOp());
-  if (!map || !isa_and_nonnull<arith::AddFOp>(map.getCombiner()) || map.getInner().getNumArguments() > 1 ||
+  if (!map || !isa_and_nonnull<arith::AddFOp>(map.getCombiner()) ||
+      map.getInner().getNumArguments() > 1 ||
       load->getParentRegion() != &map.getInner() ||
       cast<LoadOp>(load).getFill())
     return false;

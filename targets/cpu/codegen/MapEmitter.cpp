@@ -282,7 +282,7 @@ private:
       if (vectorLoop >= 0 && kernel.isReduction(vectorLoop))
         if (Value active = body.getActiveLanes(site))
           for (auto [value, old] : llvm::zip(next, own))
- value = arith::SelectOp::create(e, active, widen(value), old);
+            value = arith::SelectOp::create(e, active, widen(value), old);
       for (auto [total, value] : llvm::zip(own, next))
         total = widen(value);
     }

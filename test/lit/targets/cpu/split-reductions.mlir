@@ -26,9 +26,9 @@ func.func @long_sum(%a: tensor<1048576xf32>) -> tensor<f32> {
 
 // Steps past the end give the identity.
 // CHECK-LABEL: func @uneven_parts(
-// CHECK:      %[[X:.*]] = kernel.load %arg0
 // CHECK:      %[[END:.*]] = arith.constant 1000003
 // CHECK-NEXT: %[[INSIDE:.*]] = arith.cmpi slt, %{{.*}}, %[[END]]
+// CHECK-NEXT: %[[X:.*]] = kernel.load %arg0
 // CHECK-NEXT: %[[IDENTITY:.*]] = arith.constant 0xFF800000
 // CHECK-NEXT: arith.select %[[INSIDE]], %[[X]], %[[IDENTITY]]
 // CHECK:      kernel.map [] over {{.*}} from [0xFF800000 : f32]
