@@ -1,5 +1,6 @@
 #include "runtime/data/Array.h"
 
+#include "runtime/data/Inflate.h"
 #include "runtime/devices/Memory.h"
 #include "runtime/formats/Files.h"
 #include "runtime/formats/Layout.h"
@@ -7,6 +8,16 @@
 #include <algorithm>
 
 namespace xtc {
+
+Array arrayOfLabels(const std::vector<double> &labels, std::string origin) {
+  auto values = std::make_shared<HostTensor>(HostTensor::fromDoubles(
+      DType::F64, {static_cast<int64_t>(labels.size())}, labels));
+  return {std::move(origin),
+          values->dtype,
+          values->shape,
+          {values->bytes, values},
+          crcOf(values->bytes)};
+}
 
 void adoptElements(Array &array, SharedBytes stored, Storage storage) {
   std::optional<uint64_t> size = byteCount(array.dtype, array.shape);

@@ -9,6 +9,11 @@
 
 namespace xtc {
 
+class ImageFiles;
+
+/// Which set to take from a folder that holds both, and how to transform it.
+enum class Split { Training, Test };
+
 /// Memory that may belong to a mapped file or to a buffer.
 struct SharedBytes {
   std::string_view view;
@@ -29,7 +34,14 @@ struct Array {
   uint32_t crc = 0;
   /// Whether the format says that these are an image's pixels.
   bool isImage = false;
+  /// In place of `bytes`: a file for each record. Their sizes may differ, so
+  /// the shape has only axis 0.
+  std::shared_ptr<const ImageFiles> files;
+  /// For messages, if the records are from a text file.
+  std::shared_ptr<const std::vector<int64_t>> lineNumbers;
 };
+
+Array arrayOfLabels(const std::vector<double> &labels, std::string origin);
 
 /// How a file stores an array's elements.
 struct Storage {

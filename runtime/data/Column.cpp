@@ -1,5 +1,6 @@
 #include "runtime/data/Column.h"
 
+#include "runtime/data/image/Transform.h"
 #include "runtime/formats/Error.h"
 
 #include <algorithm>
@@ -75,19 +76,50 @@ formatValues(const google::protobuf::RepeatedField<double> &values) {
 } // namespace
 
 Column::Column(Array array, const Tensor &tensor,
-               const proto::Manifest &manifest)
+               const proto::Manifest &manifest, std::optional<Split> split)
     : source(std::move(array)), target(&tensor), targetType(dtypeOf(tensor)),
       recordElements(elementCount(recordShape(shapeOf(tensor)))) {
-  checkShape();
-  checkValues(manifest.solver());
-  if (!isFloat(targetType))
-    return;
   auto given = preprocessingOf(manifest);
   auto found = given.find(tensor.name());
-  if (tensor.role() == Tensor::INPUT && found != given.end())
-    setPreprocessing(*found->second);
-  else if (source.isImage)
-    setPreprocessing({});
+  bool isGiven = tensor.role() == Tensor::INPUT && found != given.end();
+  proto::Preprocess preprocess = isGiven ? *found->second : proto::Preprocess{};
+  if (split &&
+      (source.files || preprocess.has_train() || preprocess.has_eval()))
+    setTransforms(preprocess, *split);
+  else
+    checkShape();
+  checkValues(manifest.solver());
+  if (isFloat(targetType) && (isGiven || source.isImage))
+    setPreprocessing(preprocess);
+}
+
+void Column::setTransforms(const proto::Preprocess &preprocess, Split split) {
+  Shape wanted = shapeOf(*target);
+  if (source.files && (wanted.size() != 4 || !isFloat(targetType) ||
+                       (wanted[1] != 1 && wanted[1] != 3)))
+    throw Error("{}: images feed floats of [N, 3, height, width] or "
+                "[N, 1, height, width], but the model's '{}' is {} {}",
+                source.origin, target->name(), dtypeName(targetType),
+                formatShape(wanted));
+  framer.emplace(preprocess, split == Split::Training,
+                 ImageSize{wanted[2], wanted[3]});
+  if (source.files)
+    return;
+
+  Shape given = source.shape;
+  if (given.size() == 3 && wanted[1] == 1)
+    given.insert(given.begin() + 1, 1);
+  if (given.size() != 4 || given[1] != wanted[1] || given[2] * given[3] == 0)
+    throw Error("{} has the shape {}, but the model's '{}' needs "
+                "[N, {}, height, width]",
+                source.origin, formatShape(source.shape), target->name(),
+                wanted[1]);
+  imageSize = {given[2], given[3]};
+  try {
+    framer->frame(imageSize, {});
+  } catch (const Error &error) {
+    throw Error("{}: each image {}", source.origin, error.what());
+  }
 }
 
 void Column::checkShape() const {
@@ -101,24 +133,33 @@ void Column::checkShape() const {
         (source.isImage && wanted == Shape{elementCount(given)}))
       return;
   }
-  throw Error("{} has the shape {}, but the model's '{}' needs [N{}{}]",
-              source.origin, formatShape(source.shape), target->name(),
-              wanted.empty() ? "" : ", ", fmt::join(wanted, ", "));
+  bool mayResize = source.isImage && wanted.size() == 3;
+  throw Error(
+      "{} has the shape {}, but the model's '{}' needs [N{}{}]{}",
+      source.origin, formatShape(source.shape), target->name(),
+      wanted.empty() ? "" : ", ", fmt::join(wanted, ", "),
+      mayResize ? "; the solver's `preprocess { eval {} }` would resize images"
+                : "");
 }
 
 void Column::checkValues(const proto::Solver &solver) const {
   std::optional<Domain> domain = domainOf(*target, solver);
-  if (!domain)
+  if (!domain || source.files)
     return;
   auto check = [&](int64_t index, double value) {
     if (domain->holds(value))
       return;
-    throw Error(
-        "{} has the value {} in record {}, but '{}' takes {} from {} "
-        "to {}{}",
-        source.origin, value, index / recordElements, target->name(),
-        domain->whole ? "whole numbers" : "values", domain->least, domain->most,
-        domain->ignored ? fmt::format(", or {}", *domain->ignored) : "");
+    int64_t record = index / recordElements;
+    throw Error("{} has the value {} in {}, but '{}' takes {} from {} "
+                "to {}{}",
+                source.origin, value,
+                source.lineNumbers
+                    ? fmt::format("line {}", (*source.lineNumbers)[record])
+                    : fmt::format("record {}", record),
+                target->name(), domain->whole ? "whole numbers" : "values",
+                domain->least, domain->most,
+                domain->ignored ? fmt::format(", or {}", *domain->ignored)
+                                : "");
   };
   forEachValue(source.dtype, source.bytes.start(), elementCount(source.shape),
                check);
@@ -138,6 +179,9 @@ bool Column::isAllIgnored() const {
 
 void Column::setPreprocessing(const proto::Preprocess &preprocess) {
   formula = target->name();
+  reversesChannels = preprocess.channel_order() == proto::Preprocess::BGR;
+  if (reversesChannels)
+    formula = fmt::format("BGR({})", formula);
   if (preprocess.has_scale()) {
     scale = preprocess.scale();
     formula += fmt::format(" * {}", scale);
@@ -151,7 +195,8 @@ void Column::setPreprocessing(const proto::Preprocess &preprocess) {
   if (preprocess.std_size() > 0)
     formula += " / " + formatValues(preprocess.std());
 
-  int channels = std::max({1, preprocess.mean_size(), preprocess.std_size()});
+  int channels = std::max({reversesChannels ? 3 : 1, preprocess.mean_size(),
+                           preprocess.std_size()});
   mean.assign(preprocess.mean().begin(), preprocess.mean().end());
   mean.resize(channels, mean.empty() ? 0 : mean[0]);
   deviation.assign(preprocess.std().begin(), preprocess.std().end());
@@ -171,37 +216,71 @@ double Column::preprocessed(double value, size_t channel) const {
 }
 
 template <typename Float>
-void Column::preprocessRecord(const char *from, Float *to) const {
-  int64_t size = recordElements / mean.size();
-  for (size_t channel = 0; channel < mean.size(); ++channel) {
-    if (source.dtype == DType::U8) {
+void Column::preprocessRecord(DType dtype, const char *record,
+                              Float *to) const {
+  size_t channels = mean.size();
+  int64_t size = recordElements / channels;
+  for (size_t channel = 0; channel < channels; ++channel, to += size) {
+    size_t stored = reversesChannels ? channels - 1 - channel : channel;
+    const char *from = record + stored * size * elementSize(dtype);
+    if (dtype == DType::U8) {
       const auto *table =
           reinterpret_cast<const Float *>(byteTable.bytes.data());
       for (int64_t i = 0; i < size; ++i)
         to[i] = table[channel * byteValues + static_cast<uint8_t>(from[i])];
     } else {
-      forEachValue(source.dtype, from, size, [&](int64_t i, double value) {
+      forEachValue(dtype, from, size, [&](int64_t i, double value) {
         to[i] = preprocessed(value, channel);
       });
     }
-    from += size * elementSize(source.dtype);
-    to += size;
   }
 }
 
-void Column::copyRecord(int64_t record, char *batch, int64_t slot) const {
-  const char *from = source.bytes.start() +
-                     record * recordElements * elementSize(source.dtype);
+void Column::convert(DType dtype, const char *from, char *batch,
+                     int64_t slot) const {
   char *to = batch + slot * recordElements * elementSize(targetType);
   if (formula.empty())
-    convertElements(source.dtype, from, targetType, to, recordElements);
+    convertElements(dtype, from, targetType, to, recordElements);
   else if (targetType == DType::F64)
-    preprocessRecord(from, reinterpret_cast<double *>(to));
+    preprocessRecord(dtype, from, reinterpret_cast<double *>(to));
   else
-    preprocessRecord(from, reinterpret_cast<float *>(to));
+    preprocessRecord(dtype, from, reinterpret_cast<float *>(to));
+}
+
+const char *Column::recordAt(int64_t record) const {
+  return source.bytes.start() + record * (source.bytes.view.size() / records());
+}
+
+void Column::copyRecord(int64_t record, char *batch, int64_t slot,
+                        Draw draw) const {
+  Elements elements{source.dtype, recordAt(record)};
+  if (framer)
+    elements = transformRecord(elements, target->shape(1), imageSize,
+                               framer->frame(imageSize, draw));
+  convert(elements.dtype, elements.start, batch, slot);
+}
+
+void Column::decodeFile(std::string_view file, Draw draw,
+                        std::string &pixels) const {
+  pixels.resize(recordElements);
+  transformFile(file, *framer, draw, target->shape(1), pixels.data());
 }
 
 std::optional<double> Column::findNonFinite(int64_t record) const {
+  if (source.files)
+    return std::nullopt;
+  if (framer) {
+    // A crop would hide values that another crop has met.
+    std::optional<double> found;
+    forEachValue(source.dtype, recordAt(record),
+                 target->shape(1) * imageSize.height * imageSize.width,
+                 [&](int64_t, double value) {
+                   if (!found && !std::isfinite(value))
+                     found = value;
+                 });
+    if (found)
+      return found;
+  }
   HostTensor row = HostTensor::zeros(targetType, {recordElements});
   copyRecord(record, row.bytes.data(), 0);
   for (double value : row.toDoubles())

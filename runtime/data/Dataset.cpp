@@ -1,6 +1,5 @@
 #include "runtime/data/Dataset.h"
 
-#include "runtime/data/Source.h"
 #include "runtime/formats/Container.h"
 #include "runtime/formats/Error.h"
 
@@ -8,17 +7,6 @@ namespace xtc {
 namespace {
 
 using proto::Tensor;
-
-std::vector<Array> readArrays(const std::string &source,
-                              const proto::Manifest &manifest,
-                              Purpose purpose) {
-  std::vector<std::string> names;
-  for (const Tensor *tensor : dataTensors(manifest, purpose))
-    names.push_back(tensor->name());
-  return readSource(
-      source, purpose == Purpose::Training ? Split::Training : Split::Test,
-      names);
-}
 
 /// Of several sets of labels, one that counts is enough.
 void requireLabels(const std::vector<Column> &columns) {
@@ -52,16 +40,32 @@ std::vector<const Tensor *> dataTensors(const proto::Manifest &manifest,
 
 Dataset::Dataset(const std::string &source, const proto::Manifest &manifest,
                  Purpose purpose)
-    : Dataset(readArrays(source, manifest, purpose), manifest, purpose) {
+    : manifest(&manifest) {
+  std::vector<std::string> names;
+  for (const Tensor *tensor : dataTensors(manifest, purpose))
+    names.push_back(tensor->name());
+  Split split = purpose == Purpose::Training ? Split::Training : Split::Test;
+  Source found = readSource(source, split, names, manifest);
+  checkClasses(found.classes, manifest, source);
+  classNames = std::move(found.classes);
+  classesAreFolders = found.classesAreFolders;
+  remarks = std::move(found.remarks);
+  addColumns(std::move(found.arrays), purpose, split);
   if (purpose != Purpose::Prediction)
     requireLabels(checked);
 }
 
 Dataset::Dataset(std::vector<Array> arrays, const proto::Manifest &manifest,
-                 Purpose purpose) {
-  for (const Tensor *tensor : dataTensors(manifest, purpose)) {
+                 Purpose purpose)
+    : manifest(&manifest) {
+  addColumns(std::move(arrays), purpose, std::nullopt);
+}
+
+void Dataset::addColumns(std::vector<Array> arrays, Purpose purpose,
+                         std::optional<Split> split) {
+  for (const Tensor *tensor : dataTensors(*manifest, purpose)) {
     const Column &column = checked.emplace_back(
-        std::move(arrays.at(checked.size())), *tensor, manifest);
+        std::move(arrays.at(checked.size())), *tensor, *manifest, split);
     if (column.records() == 0)
       throw Error("{} has no records", column.array().origin);
     if (column.records() != size())
@@ -70,23 +74,77 @@ Dataset::Dataset(std::vector<Array> arrays, const proto::Manifest &manifest,
   }
 }
 
+std::variant<std::vector<double>, std::string>
+Dataset::renumber(const ClassNames &order) const {
+  std::map<std::string_view, size_t> places;
+  for (size_t place = 0; place < order.size(); ++place)
+    places.emplace(order[place], place);
+  const Array &array = checked.back().array();
+  std::vector<double> labels(size());
+  convertElements(array.dtype, array.bytes.start(), DType::F64, labels.data(),
+                  labels.size());
+  for (double &label : labels) {
+    const std::string &name = classNames[static_cast<size_t>(label)];
+    auto found = places.find(name);
+    if (found == places.end())
+      return name;
+    label = found->second;
+  }
+  return labels;
+}
+
+bool Dataset::hasOnlyClassesOf(const ClassNames &order) const {
+  return classesAreFolders &&
+         !std::holds_alternative<std::string>(renumber(order));
+}
+
+void Dataset::adoptClasses(const ClassNames &order, const std::string &owner) {
+  if (!classesAreFolders || order.empty() || order == classNames)
+    return;
+  auto labels = renumber(order);
+  if (const auto *unknown = std::get_if<std::string>(&labels))
+    throw Error("{}: has the class '{}', which is not among the {} of {}",
+                checked.front().array().origin, *unknown,
+                describeClasses(order), owner);
+  Column &column = checked.back();
+  Array array = arrayOfLabels(std::get<0>(labels), column.array().origin);
+  // A checkpoint holds the order, so it is no part of the fingerprint.
+  array.crc = column.array().crc;
+  column = Column(std::move(array), column.tensor(), *manifest);
+  classNames = order;
+  remarks.push_back("classes numbered as in " + owner);
+}
+
 uint64_t Dataset::fingerprint() const {
   std::string facts;
-  for (const Column &column : checked)
+  for (const Column &column : checked) {
     facts += fmt::format("{} {} {} {};", dtypeName(column.array().dtype),
                          formatShape(column.array().shape), column.array().crc,
                          column.preprocessing());
+    if (column.transforms())
+      facts += column.transforms()->identity();
+  }
   return checksum({facts});
 }
 
 std::string Dataset::summary() const {
-  std::string text = fmt::format("{} samples", size());
-  for (const Column &column : checked)
+  std::vector<std::string> parts{fmt::format("{} samples", size())};
+  if (!classNames.empty()) {
+    parts.back() += " of " + describeClasses(classNames);
+    int64_t outputs = classCountOf(*manifest).value_or(0);
+    if (outputs > static_cast<int64_t>(classNames.size()))
+      parts.push_back(fmt::format("the first of the model's {}", outputs));
+  }
+  parts.insert(parts.end(), remarks.begin(), remarks.end());
+  for (const Column &column : checked) {
+    if (column.transforms())
+      parts.push_back(column.transforms()->describe());
     if (!column.preprocessing().empty())
-      text +=
-          fmt::format(", {}read as {}", column.array().isImage ? "pixels " : "",
-                      column.preprocessing());
-  return text;
+      parts.push_back(fmt::format("{}read as {}",
+                                  column.array().isImage ? "pixels " : "",
+                                  column.preprocessing()));
+  }
+  return fmt::to_string(fmt::join(parts, ", "));
 }
 
 std::optional<std::string> Dataset::findNonFinite(int64_t record) const {

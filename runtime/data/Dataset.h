@@ -4,6 +4,9 @@
 #define XTC_RUNTIME_DATA_DATASET_H
 
 #include "runtime/data/Column.h"
+#include "runtime/data/Source.h"
+
+#include <variant>
 
 namespace xtc {
 
@@ -15,16 +18,30 @@ std::vector<const proto::Tensor *> dataTensors(const proto::Manifest &manifest,
 
 class Dataset {
 public:
-  /// Reads what the user gave as -data or -val, and checks all of it.
+  /// Reads what the user gave as -data or -val, and checks all of it but
+  /// the contents of image files.
   /// `manifest` must outlive the data set.
   Dataset(const std::string &source, const proto::Manifest &manifest,
           Purpose purpose);
-  /// From one array for each of the dataTensors.
+  /// From one array for each of the dataTensors. Images are not transformed.
   Dataset(std::vector<Array> arrays, const proto::Manifest &manifest,
           Purpose purpose);
 
   int64_t size() const { return checked.front().records(); }
   const std::vector<Column> &columns() const { return checked; }
+
+  /// The image files that the first input is read from, if it is.
+  const ImageFiles *files() const {
+    return checked.front().array().files.get();
+  }
+
+  /// What the labels stand for, if the data says.
+  const ClassNames &classes() const { return classNames; }
+  /// Whether `order` names each class that has a folder with images.
+  bool hasOnlyClassesOf(const ClassNames &order) const;
+  /// Numbers class folders by their names' places in `order`, unless that is
+  /// empty. Throws Error, naming the order's `owner`, if it lacks one.
+  void adoptClasses(const ClassNames &order, const std::string &owner);
 
   /// Differs if the values that reach the model do.
   uint64_t fingerprint() const;
@@ -36,7 +53,17 @@ public:
   std::optional<std::string> findNonFinite(int64_t record) const;
 
 private:
+  void addColumns(std::vector<Array> arrays, Purpose purpose,
+                  std::optional<Split> split);
+  /// The labels under `order`, or else the first class that it lacks.
+  std::variant<std::vector<double>, std::string>
+  renumber(const ClassNames &order) const;
+
+  const proto::Manifest *manifest;
   std::vector<Column> checked;
+  ClassNames classNames;
+  bool classesAreFolders = false;
+  std::vector<std::string> remarks;
 };
 
 } // namespace xtc

@@ -42,10 +42,32 @@ std::optional<DType> elementType(std::string_view start) {
   }
 }
 
+size_t headerBytesOf(std::string_view start) {
+  return magicBytes + static_cast<uint8_t>(start[3]) * sizeof(uint32_t);
+}
+
+Shape shapeIn(std::string_view header) {
+  Shape shape;
+  for (size_t at = magicBytes; at < header.size(); at += sizeof(uint32_t)) {
+    uint32_t extent;
+    std::memcpy(&extent, &header[at], sizeof(extent));
+    shape.push_back(be32toh(extent));
+  }
+  return shape;
+}
+
 } // namespace
 
 bool isIdx(std::string_view file) {
   return elementType(startOf(file)).has_value();
+}
+
+bool isWholeIdx(std::string_view file) {
+  std::optional<DType> dtype = elementType(file);
+  if (!dtype || file.size() < headerBytesOf(file))
+    return false;
+  std::string_view header = file.substr(0, headerBytesOf(file));
+  return byteCount(*dtype, shapeIn(header)) == file.size() - header.size();
 }
 
 Array readIdx(SharedBytes file, const std::string &path) {
@@ -53,18 +75,13 @@ Array readIdx(SharedBytes file, const std::string &path) {
   std::optional<DType> dtype = elementType(start);
   if (!dtype)
     throw Error("{}: is not an IDX file", path);
-  size_t rank = static_cast<uint8_t>(start[3]);
-  size_t headerBytes = magicBytes + rank * sizeof(uint32_t);
+  size_t headerBytes = headerBytesOf(start);
   if (start.size() < headerBytes)
     throw Error("{}: is truncated inside its header", path);
 
-  Array array{path + ": the array", *dtype};
-  for (size_t at = magicBytes; at < headerBytes; at += sizeof(uint32_t)) {
-    uint32_t extent;
-    std::memcpy(&extent, &start[at], sizeof(extent));
-    array.shape.push_back(be32toh(extent));
-  }
-  array.isImage = *dtype == DType::U8 && rank >= 3;
+  Array array{path + ": the array", *dtype,
+              shapeIn(start.substr(0, headerBytes))};
+  array.isImage = *dtype == DType::U8 && array.shape.size() >= 3;
   if (isGzip(file.view))
     file = inflateGzip(file.view,
                        headerBytes + byteCount(*dtype, array.shape).value_or(0),

@@ -8,6 +8,8 @@
 namespace xtc {
 
 bool isIdx(std::string_view file);
+/// Whether an uncompressed one is also as long as its header says.
+bool isWholeIdx(std::string_view file);
 
 /// `path` is only for messages.
 Array readIdx(SharedBytes file, const std::string &path);

@@ -7,6 +7,7 @@
 
 #include <charconv>
 #include <cstring>
+#include <filesystem>
 #include <utility>
 
 namespace xtc {
@@ -128,6 +129,33 @@ private:
   Array &array;
 };
 
+std::string headerFor(const std::string &type, const Shape &shape) {
+  std::string text = fmt::format(
+      "{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", type,
+      fmt::join(shape, ", "), shape.size() == 1 ? "," : "");
+  // The elements start at a multiple of 64 bytes.
+  size_t prefixBytes = npyMagic.size() + 4;
+  text.append(63 - (prefixBytes + text.size()) % 64, ' ') += '\n';
+  return std::string(npyMagic) + '\1' + '\0' + static_cast<char>(text.size()) +
+         static_cast<char>(text.size() >> 8) + text;
+}
+
+/// Zeros pad each string to the longest.
+template <typename Char>
+std::string fileOfStrings(const char *kind,
+                          const std::vector<std::basic_string<Char>> &strings) {
+  size_t width = 1;
+  for (const auto &string : strings)
+    width = std::max(width, string.size());
+  std::string file = headerFor(fmt::format("{}{}", kind, width),
+                               {static_cast<int64_t>(strings.size())});
+  for (const auto &string : strings)
+    file.append(reinterpret_cast<const char *>(string.data()),
+                string.size() * sizeof(Char))
+        .append((width - string.size()) * sizeof(Char), '\0');
+  return file;
+}
+
 } // namespace
 
 Array readNpy(SharedBytes file, const std::string &origin) {
@@ -155,21 +183,23 @@ Array readNpy(SharedBytes file, const std::string &origin) {
 }
 
 std::string npyHeader(DType dtype, const Shape &shape) {
-  std::string text;
   for (auto [code, known] : typeCodes)
     if (dtype == known)
-      text = fmt::format(
-          "{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
-          elementSize(dtype) == 1 ? '|' : '<', code, fmt::join(shape, ", "),
-          shape.size() == 1 ? "," : "");
-  if (text.empty())
-    throw Error("NumPy has no type for {}", dtypeName(dtype));
+      return headerFor(
+          fmt::format("{}{}", elementSize(dtype) == 1 ? '|' : '<', code),
+          shape);
+  throw Error("NumPy has no type for {}", dtypeName(dtype));
+}
 
-  // The elements start at a multiple of 64 bytes.
-  size_t prefixBytes = npyMagic.size() + 4;
-  text.append(63 - (prefixBytes + text.size()) % 64, ' ') += '\n';
-  return std::string(npyMagic) + '\1' + '\0' + static_cast<char>(text.size()) +
-         static_cast<char>(text.size() >> 8) + text;
+std::string npyOfTexts(const std::vector<std::string> &texts) {
+  std::vector<std::u32string> decoded;
+  try {
+    for (const std::string &text : texts)
+      decoded.push_back(std::filesystem::u8path(text).u32string());
+  } catch (const std::filesystem::filesystem_error &) {
+    return fileOfStrings("|S", texts);
+  }
+  return fileOfStrings("<U", decoded);
 }
 
 } // namespace xtc

@@ -14,6 +14,9 @@ Array readNpy(SharedBytes file, const std::string &origin);
 /// All that comes before the elements of such an array.
 std::string npyHeader(DType dtype, const Shape &shape);
 
+/// A whole file, of `str`; or of `bytes`, if any text is not UTF-8.
+std::string npyOfTexts(const std::vector<std::string> &texts);
+
 } // namespace xtc
 
 #endif

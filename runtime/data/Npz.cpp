@@ -132,7 +132,8 @@ std::vector<Array> readNpz(const std::string &path,
   return arrays;
 }
 
-void writeNpz(const std::string &path, Weights arrays) {
+void writeNpz(const std::string &path, Weights arrays,
+              const TextArrays &texts) {
   Source image(zip_source_buffer_create(nullptr, 0, 0, nullptr),
                zip_source_free);
   Archive archive = openArchive(image, ZIP_TRUNCATE);
@@ -142,6 +143,10 @@ void writeNpz(const std::string &path, Weights arrays) {
     tensor.bytes.insert(0, npyHeader(tensor.dtype, tensor.shape));
     addMember(archive.get(), name + std::string(memberSuffix), tensor.bytes);
   }
+  std::map<std::string, std::string> textFiles;
+  for (const auto &[name, strings] : texts)
+    addMember(archive.get(), name + std::string(memberSuffix),
+              textFiles[name] = npyOfTexts(strings));
   zip_t *closing = archive.release();
   if (zip_close(closing) != 0) {
     archive.reset(closing);

@@ -15,7 +15,10 @@ bool isZip(std::string_view file);
 std::vector<Array> readNpz(const std::string &path,
                            const std::vector<std::string> &names);
 
-void writeNpz(const std::string &path, Weights arrays);
+using TextArrays = std::map<std::string, std::vector<std::string>>;
+
+void writeNpz(const std::string &path, Weights arrays,
+              const TextArrays &texts = {});
 
 } // namespace xtc
 

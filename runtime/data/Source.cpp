@@ -1,9 +1,14 @@
 #include "runtime/data/Source.h"
 
+#include "runtime/data/Cifar.h"
 #include "runtime/data/Idx.h"
 #include "runtime/data/Inflate.h"
 #include "runtime/data/Npy.h"
 #include "runtime/data/Npz.h"
+#include "runtime/data/image/Decode.h"
+#include "runtime/data/image/ImageFiles.h"
+#include "runtime/data/image/ImageFolder.h"
+#include "runtime/data/image/ImageList.h"
 #include "runtime/formats/Files.h"
 
 #include <filesystem>
@@ -34,15 +39,16 @@ std::optional<std::string> plainOrGzipped(const std::string &path) {
   return std::nullopt;
 }
 
-std::string imagesIn(const std::string &folder, Split split) {
-  std::string prefix = split == Split::Training ? "train" : "t10k";
+const char *idxPrefix(Split split) {
+  return split == Split::Training ? "train" : "t10k";
+}
+
+std::optional<std::string> idxImagesIn(const fs::path &folder, Split split) {
   // Some unpackers turn the last dash into a dot.
-  for (const char *name : {"-images-idx3-ubyte", "-images.idx3-ubyte"})
-    if (auto path = plainOrGzipped(fs::path(folder) / (prefix + name)))
-      return *path;
-  throw Error("{}: is a folder without {}-images-idx3-ubyte or its .gz; name "
-              "an .npz or IDX file",
-              folder, prefix);
+  for (std::string name : {"-images-idx3-ubyte", "-images.idx3-ubyte"})
+    if (auto path = plainOrGzipped(folder / (idxPrefix(split) + name)))
+      return path;
+  return std::nullopt;
 }
 
 std::string labelsBeside(const std::string &images) {
@@ -67,46 +73,132 @@ Error unknownFormat(const std::string &path, std::string_view bytes) {
   if (isGzip(bytes))
     return Error("{}: is damaged, or gzips something other than an IDX file",
                  path);
-  return Error("{}: is neither an .npz nor an IDX file", path);
+  if (startsWith(bytes, "\xff\xfe") || startsWith(bytes, "\xfe\xff"))
+    return Error("{}: is UTF-16 text; save a list of images as UTF-8", path);
+  if (startsWith(bytes, "\x80\x02"))
+    return Error("{}: is a Python pickle; of CIFAR, take the binary version",
+                 path);
+  return Error("{}: is neither an .npz nor an IDX file, a whole CIFAR file, an "
+               "image or a list of `path label` lines",
+               path);
 }
+
+/// The files of a list with commas. A name may itself hold one.
+std::vector<std::string> splitPaths(std::string list) {
+  std::vector<std::string> paths;
+  for (size_t comma = list.find(',');
+       comma != std::string::npos && !exists(list);
+       comma = list.find(',', comma + 1))
+    if (comma > 0 && exists(list.substr(0, comma))) {
+      paths.push_back(list.substr(0, comma));
+      list.erase(0, comma + 1);
+      comma = std::string::npos;
+    }
+  paths.push_back(list);
+  return paths;
+}
+
+class Reader {
+public:
+  Reader(const std::string &source, Split split,
+         const std::vector<std::string> &names, const proto::Manifest &manifest)
+      : source(source), split(split), names(names),
+        modelClasses(classCountOf(manifest).value_or(0)) {}
+
+  Source readFolder() const {
+    if (std::optional<std::string> images = idxImagesIn(source, split))
+      return readFiles({*images});
+    if (auto paths = cifarFilesIn(source, split); !paths.empty())
+      return readCifarFiles(paths);
+    if (auto images = readImageFolder(source, split, isLabelled("a folder")))
+      return *images;
+    throw Error("{}: is a folder without {}-images-idx3-ubyte, CIFAR's {}, or "
+                "JPEG or PNG images",
+                source, idxPrefix(split),
+                split == Split::Training ? "data_batch_1.bin"
+                                         : "test_batch.bin");
+  }
+
+  Source readFiles(const std::vector<std::string> &paths) const {
+    const std::string &first = paths.front();
+    SharedBytes file = mapFile(first);
+    if (isZip(file.view)) {
+      if (std::error_code ignored;
+          paths.size() > 1 || !fs::is_regular_file(first, ignored))
+        throw Error("{}: an .npz source must be one regular file", source);
+      return {readNpz(first, names)};
+    }
+    // A dark CIFAR image of class 0 may start as an IDX header does.
+    bool mayBeCifar = isCifar(file.view);
+    if (isIdx(file.view) && (!mayBeCifar || isWholeIdx(file.view)))
+      return readIdxFiles(std::move(file), paths);
+    bool isImage = !imageFormat(file.view).empty();
+    if (!isImage && !isImageList(file.view, first)) {
+      if (!mayBeCifar)
+        throw unknownFormat(first, file.view);
+      return readCifarFiles(paths);
+    }
+    if (paths.size() > 1)
+      throw Error("{}: name one image, one list or one folder", source);
+    return isImage ? readImage()
+                   : readImageList(file.view, first, isLabelled("a list"));
+  }
+
+private:
+  /// For a format that holds one input and its labels.
+  bool isLabelled(const char *format) const {
+    if (names.size() > 2)
+      throw Error("{}: {} gives one input and its labels, but the model needs "
+                  "{}; use an .npz file",
+                  source, format, fmt::join(names, ", "));
+    return names.size() == 2;
+  }
+
+  Source readIdxFiles(SharedBytes images,
+                      const std::vector<std::string> &paths) const {
+    if (paths.size() > 2)
+      throw Error("{}: name at most two IDX files, as IMAGES,LABELS", source);
+    bool labelled = isLabelled("IDX");
+    Source result{{readIdx(std::move(images), paths[0])}};
+    if (labelled) {
+      std::string path = paths.size() > 1 ? paths[1] : labelsBeside(paths[0]);
+      result.arrays.push_back(readIdx(mapFile(path), path));
+    }
+    return result;
+  }
+
+  Source readCifarFiles(const std::vector<std::string> &paths) const {
+    bool labelled = isLabelled("CIFAR");
+    Source result = readCifar(paths, source, modelClasses);
+    return labelled ? result : Source{{result.arrays.front()}};
+  }
+
+  Source readImage() const {
+    if (isLabelled("an image"))
+      throw Error("{}: is one image, without a label; name a folder of class "
+                  "folders, or a file of `path label` lines",
+                  source);
+    ImageFiles files("");
+    files.add(source);
+    return {{arrayOfFiles(std::move(files), source)}};
+  }
+
+  const std::string &source;
+  Split split;
+  const std::vector<std::string> &names;
+  int64_t modelClasses;
+};
 
 } // namespace
 
-std::vector<Array> readSource(const std::string &source, Split split,
-                              const std::vector<std::string> &names) {
-  std::string first = source;
-  std::optional<std::string> labels;
+Source readSource(const std::string &source, Split split,
+                  const std::vector<std::string> &names,
+                  const proto::Manifest &manifest) {
+  Reader reader(source, split, names, manifest);
   std::error_code ignored;
-  if (fs::is_directory(source, ignored))
-    first = imagesIn(source, split);
-  // Either name of a pair may itself hold a comma.
-  for (size_t comma = source.find(',');
-       comma != std::string::npos && !exists(first);
-       comma = source.find(',', comma + 1))
-    if (exists(source.substr(0, comma))) {
-      first = source.substr(0, comma);
-      labels = source.substr(comma + 1);
-    }
-
-  SharedBytes file = mapFile(first);
-  if (isZip(file.view)) {
-    if (labels || !fs::is_regular_file(first, ignored))
-      throw Error("{}: an .npz source must be one regular file", source);
-    return readNpz(first, names);
-  }
-  if (!isIdx(file.view))
-    throw unknownFormat(first, file.view);
-  if (names.size() > 2)
-    throw Error("{}: IDX gives one input and its labels, but the model needs "
-                "{}; use an .npz file",
-                first, fmt::join(names, ", "));
-
-  std::vector<Array> arrays{readIdx(std::move(file), first)};
-  if (names.size() == 2) {
-    std::string path = labels ? *labels : labelsBeside(first);
-    arrays.push_back(readIdx(mapFile(path), path));
-  }
-  return arrays;
+  return fs::is_directory(source, ignored)
+             ? reader.readFolder()
+             : reader.readFiles(splitPaths(source));
 }
 
 } // namespace xtc

@@ -1,5 +1,7 @@
 #include "runtime/trainer/Feeder.h"
 
+#include "runtime/devices/Topology.h"
+
 namespace xtc {
 
 Feeder::Feeder(Program &program, const Dataset &data, SampleOrder order)
@@ -9,15 +11,32 @@ Feeder::Feeder(Program &program, const Dataset &data, SampleOrder order)
         program.data(column.tensor().role(), column.tensor().name()));
 }
 
+void Feeder::requestImages(int64_t position) {
+  if (!images || images->nextPosition() != position)
+    images.emplace(data.columns().front(), order, position,
+                   program.manifest().batch(),
+                   hostTopology().concurrency() - program.team().size());
+  images->advance();
+}
+
 void Feeder::feed(int64_t position) {
+  if (readsFiles()) {
+    requestImages(position);
+    program.team().run([this](int) { images->finish(); });
+    images->check();
+  }
   // Each thread converts one run of slots, so few cache lines have two writers.
   program.team().run([this, position](int thread) {
     int64_t batch = program.manifest().batch(), threads = program.team().size();
     for (int64_t slot = batch * thread / threads;
          slot < batch * (thread + 1) / threads; ++slot) {
-      int64_t record = order.recordAt(position + slot);
+      Draw draw{order.seed, position + slot};
+      int64_t record = order.recordAt(draw.position);
       for (size_t i = 0; i < batches.size(); ++i)
-        data.columns()[i].copyRecord(record, batches[i], slot);
+        if (const Column &column = data.columns()[i]; column.array().files)
+          column.copyPixels(images->pixels(draw.position), batches[i], slot);
+        else
+          column.copyRecord(record, batches[i], slot, draw);
     }
   });
 }

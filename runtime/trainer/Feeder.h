@@ -5,6 +5,7 @@
 
 #include "runtime/data/Dataset.h"
 #include "runtime/data/SampleOrder.h"
+#include "runtime/data/image/ImageLoader.h"
 #include "runtime/executor/Program.h"
 
 namespace xtc {
@@ -15,7 +16,9 @@ public:
 
   /// Fills the batch with the samples from `position` of the order on. The
   /// order never ends, so a data set's last batch gets real samples as filler.
+  /// Throws UnreadableSample, but only if it `readsFiles`.
   void feed(int64_t position);
+  bool readsFiles() const { return data.files(); }
 
   /// A message about the first of `count` samples with a value that is not
   /// finite, if there is one.
@@ -23,11 +26,14 @@ public:
                                            int64_t count) const;
 
 private:
+  void requestImages(int64_t position);
+
   Program &program;
   const Dataset &data;
   SampleOrder order;
   /// One for each of the data set's columns.
   std::vector<char *> batches;
+  std::optional<ImageLoader> images;
 };
 
 } // namespace xtc

@@ -42,6 +42,7 @@ void Model::loadWeights(const std::string &path, const Names &reinit,
            matchWeights(manifest(), pattern, Wildcards::Star))
         options.kept.insert(std::move(name));
   LoadReport report = xtc::loadWeights(artifact, path, options);
+  setClasses(savedClasses(report.metadata, manifest()));
   for (const std::string &line : report.lines(path))
     logLine(line);
 }

@@ -3,6 +3,7 @@
 #ifndef XTC_RUNTIME_TRAINER_MODEL_H
 #define XTC_RUNTIME_TRAINER_MODEL_H
 
+#include "runtime/data/Classes.h"
 #include "runtime/executor/Program.h"
 #include "runtime/formats/WeightLoading.h"
 
@@ -26,6 +27,15 @@ public:
                    bool startsTraining = false);
   /// Takes what `state` gave in an earlier run. `origin` is for messages.
   void restore(Weights state, const std::string &origin);
+
+  /// What the outputs stand for. The names are loaded and saved with the
+  /// weights.
+  ClassNames classes() const {
+    return savedClasses(artifact.weights.metadata, manifest());
+  }
+  void setClasses(const ClassNames &names) {
+    saveClasses(names, artifact.weights.metadata);
+  }
 
   /// Loads the kernels, starts the threads, and logs how it runs.
   Program &start(int threads, uint64_t seed);

@@ -25,6 +25,15 @@ bool hasNonFinite(const HostTensor &value, bool allowInfinite) {
           hasNonFinite<double>(value.bytes, allowInfinite));
 }
 
+Weights readBuffers(const Program &program) {
+  Weights buffers;
+  for (const Tensor &tensor : program.manifest().tensors())
+    if (tensor.role() == Tensor::BUFFER)
+      buffers.tensors[tensor.name()] =
+          program.read(tensor.role(), tensor.name());
+  return buffers;
+}
+
 } // namespace
 
 int64_t samplesPerStep(const proto::Manifest &manifest,
@@ -37,10 +46,20 @@ StepResult runStep(Program &program, Feeder &feeder,
                    int64_t position) {
   int64_t batch = program.manifest().batch();
   call.validSamples = batch;
+  // Each pass moves the running statistics, and a later one may have no batch.
+  Weights before = feeder.readsFiles() && solver.accumulation() > 1
+                       ? readBuffers(program)
+                       : Weights{};
   for (int pass = 0; pass < solver.accumulation(); ++pass) {
     call.firstSample = pass * batch;
     call.accumulate = pass > 0;
-    feeder.feed(position + call.firstSample);
+    try {
+      feeder.feed(position + call.firstSample);
+    } catch (const UnreadableSample &) {
+      for (const auto &[name, value] : before.tensors)
+        program.write(Tensor::BUFFER, name, value);
+      throw;
+    }
     program.setScalars(solver, call);
     if (pass + 1 < solver.accumulation())
       program.run(entries::grad);

@@ -22,7 +22,8 @@ int64_t samplesPerStep(const proto::Manifest &manifest,
                        const proto::Solver &solver);
 
 /// Trains on the samples from `position` of the feeder's order on. `call` gives
-/// the seed, the step and the total.
+/// the seed, the step and the total. After UnreadableSample, the model is as it
+/// was before the step.
 StepResult runStep(Program &program, Feeder &feeder,
                    const proto::Solver &solver, CallPosition call,
                    int64_t position);

@@ -25,6 +25,11 @@ std::string folderOf(const RunOptions &options) {
 struct Data {
   Dataset training;
   std::optional<Dataset> validation;
+
+  void alignClasses() {
+    if (validation)
+      validation->adoptClasses(training.classes(), "the training set");
+  }
 };
 
 /// Reads both sets at once, since each may have to be decompressed.
@@ -34,7 +39,10 @@ Data readData(const RunOptions &options, const proto::Manifest &manifest) {
       return std::nullopt;
     return Dataset(options.val, manifest, Purpose::Evaluation);
   });
-  return {Dataset(options.data, manifest, Purpose::Training), validation.get()};
+  Data data{Dataset(options.data, manifest, Purpose::Training),
+            validation.get()};
+  data.alignClasses();
+  return data;
 }
 
 class Training {
@@ -106,6 +114,12 @@ void Training::chooseStartingPoint() {
     model.loadWeights(options.weights, options.reinit, /*startsTraining=*/true);
   }
   *record.mutable_solver() = solver;
+
+  // Weights that know all the classes keep their order. Others learn new ones.
+  if (data.training.hasOnlyClassesOf(model.classes()))
+    data.training.adoptClasses(model.classes(), "the weights");
+  data.alignClasses();
+  model.setClasses(data.training.classes());
 }
 
 int64_t Training::countSteps() const {
@@ -244,7 +258,17 @@ Outcome Training::run() {
   // Even a time limit that start-up has used up lets each run make progress.
   for (bool going = !owesValidation(); going && record.step() < totalSteps;
        going = !stop && !validationFailure) {
-    takeStep(feeder, progress);
+    try {
+      takeStep(feeder, progress);
+    } catch (const UnreadableSample &error) {
+      // A checkpoint of nothing would only forbid removing the file.
+      if (record.step() == 0)
+        throw;
+      save();
+      throw Error("{}; the run is saved at step {}, and resumes once that file "
+                  "is mended or replaced",
+                  error.what(), record.step());
+    }
     if (isCheckpointDue())
       save();
   }

@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+find_package(JPEG REQUIRED)
 
 # Freestanding, as the kernels that xtc generates are.
 add_library(xtcTestKernels MODULE Kernels.cpp)
@@ -7,13 +8,15 @@ target_compile_options(xtcTestKernels PRIVATE -ffreestanding -fno-exceptions
 target_link_options(xtcTestKernels PRIVATE -nostdlib)
 
 add_executable(xtc-unit-tests Support.cpp
+               data/CifarTest.cpp
                data/DatasetTest.cpp
+               data/ImageTest.cpp
                devices/DevicesTest.cpp
                executor/ProgramTest.cpp
                formats/ArtifactTest.cpp
                formats/SolverTest.cpp
                trainer/TrainTest.cpp)
-target_link_libraries(xtc-unit-tests PRIVATE xtcTrainer GTest::gtest_main)
+target_link_libraries(xtc-unit-tests PRIVATE xtcTrainer GTest::gtest_main JPEG::JPEG)
 target_compile_definitions(xtc-unit-tests PRIVATE
                            XTC_TEST_KERNELS="$<TARGET_FILE:xtcTestKernels>")
 # Optimizing them would take far longer than running them.

@@ -1,6 +1,7 @@
 #include "tools/xtrun/Commands.h"
 
 #include "runtime/data/Npz.h"
+#include "runtime/data/image/ImageFiles.h"
 #include "runtime/devices/Processor.h"
 #include "runtime/devices/Topology.h"
 #include "runtime/formats/Files.h"
@@ -20,11 +21,12 @@ namespace fs = std::filesystem;
 namespace xtc {
 namespace {
 
-Program &startInference(Model &model, const Dataset &data, const Flags &flags) {
+Program &startInference(Model &model, Dataset &data, const Flags &flags) {
   if (flags.weights.empty())
     log("no -weights: using the weights that were compiled into the artifact");
   else
     model.loadWeights(flags.weights, flags.reinit);
+  data.adoptClasses(model.classes(), flags.weights);
   Program &program = model.start(flags.threads, 0);
   log("data: {}: {}", flags.data, data.summary());
   return program;
@@ -41,6 +43,24 @@ void checkOutputPath(const Flags &flags) {
   if (access((fs::exists(path, ignored) ? path : path.parent_path()).c_str(),
              W_OK) != 0)
     throw systemError(flags.output, "write");
+}
+
+/// Which file each row of the outputs is from, and which class each column is.
+TextArrays legendOf(const Weights &outputs, const Dataset &data,
+                    const Model &model) {
+  TextArrays legend;
+  auto add = [&](std::string key, std::vector<std::string> texts) {
+    while (outputs.find(key))
+      key += '_';
+    if (!texts.empty())
+      legend[key] = std::move(texts);
+  };
+  std::vector<std::string> files;
+  for (int64_t row = 0; data.files() && row < data.size(); ++row)
+    files.emplace_back(data.files()->name(row));
+  add("files", std::move(files));
+  add("classes", model.classes());
+  return legend;
 }
 
 } // namespace
@@ -78,7 +98,10 @@ void predictCommand(const Flags &flags) {
           fmt::format("{} {}{}", tensor.name(),
                       formatShape(outputs.tensors.at(tensor.name()).shape),
                       tensor.has_sample_axis() ? "" : " (one for each batch)"));
-  writeNpz(flags.output, std::move(outputs));
+  TextArrays legend = legendOf(outputs, data, model);
+  for (const auto &[name, texts] : legend)
+    arrays.push_back(fmt::format("{} [{}]", name, texts.size()));
+  writeNpz(flags.output, std::move(outputs), legend);
   log("wrote {}: {}", flags.output, formatNames(arrays));
 }
 

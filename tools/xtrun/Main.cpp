@@ -65,7 +65,7 @@ CLI::App &addCommand(CLI::App &app, const char *name, const char *description,
 void addDataAndWeights(CLI::App &command, Flags &flags) {
   command
       .add_option("--data", flags.data,
-                  "An .npz file, an IDX file, or a folder of IDX files")
+                  "A folder or list of images, or .npz, IDX or CIFAR files")
       ->required();
   CLI::Option *weights = command.add_option("--weights", flags.weights,
                                             "A safetensors file to start from");
