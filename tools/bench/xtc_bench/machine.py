@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -48,13 +49,17 @@ class Machine:
 
     def python(self, module: str, *arguments: object) -> Any:
         command = [sys.executable, "-m", f"xtc_bench.{module}", *arguments]
-        output = self._run(command, LD_PRELOAD="libtcmalloc_minimal.so.4", JAX_PLATFORMS="cpu")
+        cache = str(self.folder / "inductor")
+        output = self._run(
+            command, LD_PRELOAD="libtcmalloc_minimal.so.4", JAX_PLATFORMS="cpu", TORCHINDUCTOR_CACHE_DIR=cache
+        )
         return json.loads(output.splitlines()[-1])
 
-    def compile(self, name: str, batch: int) -> None:
-        """Takes the files that `prepare` wrote."""
-        stem = self.folder / name
+    def compile(self, name: str, batch: int) -> float:
+        """Takes the files that `prepare` wrote, and returns the seconds that it took."""
+        stem, start = self.folder / name, time.perf_counter()
         self._run([PROGRAMS / "xtc", "compile", f"{stem}.pb", f"-solver={stem}.txt", f"-batch={batch}"])
+        return time.perf_counter() - start
 
     def xtrun(self, name: str, *flags: str) -> Any:
         return self.program("xtrun", "bench", self.folder / f"{name}.xtc", f"-threads={self.threads}", "-json", *flags)

@@ -3,15 +3,18 @@
 import json
 import sys
 from collections import OrderedDict
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
-from torch.utils.flop_counter import FlopCounterMode
+from torch.utils.flop_counter import FlopCounterMode, conv_flop_count
 
 import xtc_torch
+from xtc_bench.cases import Case
 from xtc_bench.kernels import TIMED_LAYER, parse_layer
-from xtc_bench.workloads import WORKLOADS, Workload
+from xtc_bench.workloads import Workload, build
 
 _THIN = 16
 
@@ -32,18 +35,35 @@ def _sandwich(name: str) -> Workload:
     return Workload(model, (x,), model(x).detach(), nn.functional.mse_loss, torch.optim.SGD, "loss { mse {} }")
 
 
+def _convolution_gradient_flops(
+    result: torch.Size, x: torch.Size, weight: torch.Size, *settings: Any, **_: object
+) -> int:
+    """PyTorch's own count of a weight gradient ignores the groups."""
+    transposed, wanted = settings[4], settings[7]
+    return conv_flop_count(list(x), list(weight), list(result), transposed) * sum(wanted[:2])
+
+
+def _count_flops(workload: Workload) -> int:
+    formulas = {torch.ops.aten.convolution_backward: _convolution_gradient_flops}
+    with FlopCounterMode(display=False, custom_mapping=formulas) as counter:
+        workload.loss(*workload.inputs).backward()
+    return counter.get_total_flops()
+
+
 def main(folder: str, kind: str, *names: str) -> None:
-    if kind == "workloads" and (unknown := [name for name in names if name not in WORKLOADS]):
-        sys.exit(f"unknown workload '{unknown[0]}'; the workloads are {', '.join(WORKLOADS)}")
     torch.manual_seed(0)
     facts = {}
-    for name in names or WORKLOADS:
-        workload = WORKLOADS[name]() if kind == "workloads" else _sandwich(name)
+    for name in names:
+        if kind == "workloads":
+            # Two samples tell the graph and the arithmetic.
+            case = Case.parse(name)
+            workload, batch = build(replace(case, batch=2)), case.batch
+        else:
+            workload = _sandwich(name)
+            batch = len(workload.label)
         xtc_torch.export(workload.model, workload.inputs, Path(folder, f"{name}.pb"))
         Path(folder, f"{name}.txt").write_text(workload.solver)
-        with FlopCounterMode(display=False) as counter:
-            workload.loss(*workload.inputs).backward()
-        facts[name] = {"batch": len(workload.label), "flops": counter.get_total_flops()}
+        facts[name] = {"batch": batch, "flops": _count_flops(workload) * batch / len(workload.label)}
     print(json.dumps(facts))
 
 

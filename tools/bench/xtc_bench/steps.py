@@ -3,38 +3,72 @@
 import statistics
 import sys
 from collections import defaultdict
+from typing import Any
 
+from xtc_bench.cases import CORE, Case
 from xtc_bench.machine import BenchError, Machine
 
 # The module that times each peer, and its first arguments.
 PEERS = {"torch": ("torch_peer", "eager"), "torch.compile": ("torch_peer", "compile"), "jax": ("jax_peer",)}
+_HEADINGS = [
+    *("workload", "trainer", "step ms", "range", "speed / fastest peer", "share of peak"),
+    *("peak MB", "/ leanest peer", "compile s"),
+]
+
+# Each trainer's report of each round.
+Reports = dict[str, list[dict[str, Any]]]
 
 
-def compare(machine: Machine, names: list[str], peers: list[str], rounds: int) -> None:
+def _peers_of(case: Case, peers: list[str]) -> list[str]:
+    chosen = [peer for peer in peers if peer != "jax" or case.name in CORE]
+    if not chosen:
+        raise BenchError(f"{case.name} has no JAX version; add torch or torch.compile to -peers")
+    return chosen
+
+
+def _median(reports: list[dict[str, Any]]) -> float:
+    return statistics.median(report["step_ms"] for report in reports)
+
+
+def _speed(reports: Reports, trainer: str) -> float:
+    return min(_median(reports[peer]) for peer in reports if peer in PEERS) / _median(reports[trainer])
+
+
+def _rows(machine: Machine, case: Case, flops: float, reports: Reports) -> list[list[str]]:
+    memory = {trainer: max(report["peak_mb"] for report in found) for trainer, found in reports.items()}
+    leanest = min(memory[peer] for peer in reports if peer in PEERS)
+    rows = []
+    for trainer, found in reports.items():
+        times = [report["step_ms"] for report in found]
+        timing = f"{_median(found):.2f}", f"{min(times):.2f}-{max(times):.2f}", f"{_speed(reports, trainer):.2f}x"
+        share = machine.share_of_peak(flops, _median(found))
+        # Later rounds find what the first compiled in a cache.
+        costs = f"{memory[trainer]:.0f}", f"{memory[trainer] / leanest:.0%}", f"{found[0]['compile_s']:.1f}"
+        rows.append([str(case), trainer, *timing, share, *costs])
+    return rows
+
+
+def compare(machine: Machine, cases: list[Case], peers: list[str], rounds: int) -> None:
     if unknown := [peer for peer in peers if peer not in PEERS]:
         raise BenchError(f"unknown peer '{unknown[0]}'; the peers are {', '.join(PEERS)}")
-    workloads = machine.python("prepare", machine.folder, "workloads", *names)
-    for name, workload in workloads.items():
-        machine.compile(name, workload["batch"])
+    trainers = {case: ["xtrun", *_peers_of(case, peers)] for case in cases}
+    facts = machine.python("prepare", machine.folder, "workloads", *cases)
+    compile_seconds = {case: machine.compile(str(case), case.batch) for case in cases}
 
-    reports = defaultdict(list)
+    reports: dict[Case, Reports] = {case: defaultdict(list) for case in cases}
     for number in range(rounds):
         machine.probe_peak()
-        for name in workloads:
-            print(f"round {number + 1} of {rounds}: {name}", file=sys.stderr)
-            reports[name, "xtrun"].append(machine.xtrun(name))
-            for peer in peers:
-                reports[name, peer].append(machine.python(*PEERS[peer], name))
+        for case in cases:
+            for trainer in trainers[case]:
+                if trainer in PEERS:
+                    report = machine.python(*PEERS[trainer], case)
+                else:
+                    report = machine.xtrun(str(case)) | {"compile_s": compile_seconds[case]}
+                reports[case][trainer].append(report)
+                figures = f"{report['step_ms']:.2f} ms, {report['peak_mb']:.0f} MB"
+                print(f"round {number + 1} of {rounds}: {case}, {trainer}: {figures}", file=sys.stderr)
 
-    times = {key: [report["step_ms"] for report in found] for key, found in reports.items()}
-    medians = {key: statistics.median(found) for key, found in times.items()}
-    fastest = {name: min(medians[name, peer] for peer in peers) for name in workloads}
-    rows = [["workload", "trainer", "step ms", "range", "speed / fastest peer", "share of peak", "peak MB"]]
-    for (name, trainer), median in medians.items():
-        spread = f"{min(times[name, trainer]):.2f}-{max(times[name, trainer]):.2f}"
-        share = machine.share_of_peak(workloads[name]["flops"], median)
-        memory = max(report["peak_mb"] for report in reports[name, trainer])
-        rows.append([name, trainer, f"{median:.2f}", spread, f"{fastest[name] / median:.2f}x", share, f"{memory:.0f}"])
-    machine.print_table(rounds, rows)
-    mean = statistics.geometric_mean(fastest[name] / medians[name, "xtrun"] for name in workloads)
+    rows = [row for case in cases for row in _rows(machine, case, facts[str(case)]["flops"], reports[case])]
+    machine.print_table(rounds, [_HEADINGS, *rows])
+    mean = statistics.geometric_mean(_speed(reports[case], "xtrun") for case in cases)
     print(f"\ngeometric mean: xtrun runs at {mean:.2f}x the speed of the fastest peer")

@@ -8,13 +8,16 @@ from collections.abc import Callable
 
 
 def report(step: Callable[[], object]) -> None:
-    # The first calls compile, and fill the allocator's pools.
-    for _ in range(3):
-        step()
-    seconds: list[float] = []
-    while len(seconds) < 3 or sum(seconds) < 3:
+    def timed() -> float:
         start = time.perf_counter()
         step()
-        seconds.append(time.perf_counter() - start)
+        return time.perf_counter() - start
+
+    # The first call compiles, and the second fills the allocator's pools.
+    first, _ = timed(), timed()
+    seconds: list[float] = []
+    while len(seconds) < 3 or sum(seconds) < 3:
+        seconds.append(timed())
+    median = statistics.median(seconds)
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(json.dumps({"step_ms": 1e3 * statistics.median(seconds), "peak_mb": peak_mb}))
+    print(json.dumps({"step_ms": 1e3 * median, "peak_mb": peak_mb, "compile_s": max(first - median, 0)}))

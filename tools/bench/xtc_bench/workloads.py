@@ -1,4 +1,4 @@
-"""What is timed. A workload is an entry here and one of the same name in jax_peer.py."""
+"""What is timed, as PyTorch programs."""
 
 import functools
 from collections.abc import Callable
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from xtc_bench import torch_models
+from xtc_bench.cases import Case
 
 
 @dataclass(frozen=True)
@@ -24,18 +25,28 @@ class Workload:
         return self.criterion(self.model(*inputs), self.label)
 
 
-def _image_classifier(model: nn.Module, shape: tuple[int, ...], classes: int) -> Workload:
+def _network(name: str) -> tuple[nn.Module, int, int]:
+    """With its input's channels, and its classes."""
+    if name == "lenet":
+        return torch_models.lenet(), 1, 10
+    if name == "cifar10_quick":
+        return torch_models.cifar10_quick(), 3, 10
+    if name == "unet":
+        return torch_models.UNet(), 3, 4
+    # Importing it would add to the memory of the other workloads.
+    import torchvision
+
+    return torchvision.models.get_model(name), 3, 1000
+
+
+def build(case: Case) -> Workload:
+    model, channels, classes = _network(case.name)
+    plane = case.side, case.side
     return Workload(
         model,
-        (torch.randn(shape),),
-        torch.randint(classes, shape[:1]),
+        (torch.randn(case.batch, channels, *plane),),
+        torch.randint(classes, (case.batch, *plane) if case.name == "unet" else (case.batch,)),
         nn.functional.cross_entropy,
         functools.partial(torch.optim.SGD, lr=1e-3, momentum=0.9, weight_decay=5e-4),
         "loss { cross_entropy {} } optimizer { sgd { momentum: 0.9 weight_decay: 5e-4 } } learning_rate { base: 1e-3 }",
     )
-
-
-WORKLOADS: dict[str, Callable[[], Workload]] = {
-    "lenet": lambda: _image_classifier(torch_models.lenet(), (64, 1, 28, 28), 10),
-    "cifar10_quick": lambda: _image_classifier(torch_models.cifar10_quick(), (100, 3, 32, 32), 10),
-}
