@@ -12,3 +12,5 @@ xtc_library(xtcOnnx
   ops/Reshapes.cpp ops/Slices.cpp ops/Windows.cpp
   LINK xtcGraph)
 target_link_libraries(xtcOnnx PRIVATE onnx_proto nlohmann_json::nlohmann_json)
+
+add_subdirectory(export)

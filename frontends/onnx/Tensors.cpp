@@ -60,12 +60,16 @@ std::string packTypedData(const TensorProto &tensor, size_t width) {
   }
 }
 
-DenseElementsAttr readExternalData(const TensorProto &tensor,
-                                   RankedTensorType type, StringRef folder) {
+} // namespace
+
+std::unique_ptr<llvm::MemoryBuffer>
+from_onnx::readExternalData(MLIRContext *context, const TensorProto &tensor,
+                            StringRef folder) {
   namespace path = llvm::sys::path;
   StringRef location;
   uint64_t offset = 0;
-  uint64_t length = type.getNumElements() * getByteWidth(type.getElementType());
+  uint64_t length = llvm::product_of(tensor.dims()) *
+                    getByteWidth(getStoredType(context, tensor.data_type()));
   for (const onnx::StringStringEntryProto &entry : tensor.external_data()) {
     StringRef key = entry.key(), value = entry.value();
     if (key == "location")
@@ -96,10 +100,8 @@ DenseElementsAttr readExternalData(const TensorProto &tensor,
   if (!slice)
     refuse("cannot read its external data {0}: {1}", quote(file),
            slice.getError().message());
-  return fromBytes(type, (*slice)->getBuffer());
+  return std::move(*slice);
 }
-
-} // namespace
 
 Type from_onnx::getStoredType(MLIRContext *context, int64_t dataType) {
   mlir::Builder types(context);
@@ -183,7 +185,8 @@ DenseElementsAttr from_onnx::decodeTensor(MLIRContext *context,
   Type element = getStoredType(context, tensor.data_type());
   auto type = RankedTensorType::get(shape, element);
   if (tensor.data_location() == TensorProto::EXTERNAL)
-    return readExternalData(tensor, type, folder);
+    return fromBytes(type,
+                     readExternalData(context, tensor, folder)->getBuffer());
   if (tensor.has_raw_data())
     return fromBytes(type, tensor.raw_data());
   return fromBytes(type, packTypedData(tensor, getByteWidth(element)));

@@ -5,6 +5,8 @@
 
 #include "dialects/graph/GraphOps.h"
 
+#include "llvm/Support/MemoryBuffer.h"
+
 namespace onnx {
 class TensorProto;
 } // namespace onnx
@@ -24,6 +26,11 @@ std::string getTypeName(Type element);
 /// Refuses a shape that is negative or past the importer's limits. Arithmetic
 /// on the extents of a checked shape cannot overflow.
 void checkShape(ArrayRef<int64_t> shape);
+
+/// The bytes of a tensor whose data lies in a file in `folder`.
+std::unique_ptr<llvm::MemoryBuffer>
+readExternalData(MLIRContext *context, const onnx::TensorProto &tensor,
+                 StringRef folder);
 
 /// The tensor in its stored type. External data is looked up in `folder`.
 DenseElementsAttr decodeTensor(MLIRContext *context,

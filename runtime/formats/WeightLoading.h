@@ -10,6 +10,11 @@
 
 namespace xtc {
 
+/// Keys of saved weights' metadata: the classes' names as a JSON list, and the
+/// solver's `preprocess` fields as text.
+inline constexpr char classesKey[] = "classes";
+inline constexpr char preprocessKey[] = "preprocess";
+
 /// Its name, and those that it is tied to.
 Names namesOf(const proto::Tensor &tensor);
 

@@ -109,7 +109,7 @@ WeightSource Model::weights() const {
   for (const proto::Preprocess &preprocess : manifest().solver().preprocess())
     steps.push_back("preprocess { " + preprocess.ShortDebugString() + " }");
   if (!steps.empty())
-    weights.metadata["preprocess"] = fmt::to_string(fmt::join(steps, " "));
+    weights.metadata[preprocessKey] = fmt::to_string(fmt::join(steps, " "));
   return weights;
 }
 

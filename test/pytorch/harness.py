@@ -9,6 +9,8 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
+import onnxruntime
 import pytest
 import torch
 import torch.nn.functional as F
@@ -71,6 +73,21 @@ def run(program, *arguments, status=0):
     done = subprocess.run([PROGRAMS / program, *map(str, arguments)], capture_output=True, text=True, timeout=300)
     assert done.returncode == status, done.stdout + done.stderr
     return done
+
+
+def export_for_inference(model, weights):
+    path = model.with_name("inference.onnx")
+    run("xtc", "export", model, f"-weights={weights}", "-o", path)
+    onnx.checker.check_model(path, full_check=True)
+    return path
+
+
+def run_onnx(path, inputs):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(path, options)
+    results = session.run(None, {name: tensor.numpy() for name, tensor in inputs.items()})
+    return {output.name: torch.from_numpy(each) for output, each in zip(session.get_outputs(), results, strict=True)}
 
 
 def runner_for(target):

@@ -2,6 +2,7 @@
 
 #include "runtime/formats/Files.h"
 #include "tools/common/CommandLine.h"
+#include "tools/xtc/Export.h"
 #include "tools/xtc/Inspect.h"
 #include "tools/xtc/Job.h"
 #include "tools/xtc/Verify.h"
@@ -13,7 +14,7 @@ using namespace xtc;
 namespace {
 
 struct Options : JobOptions {
-  std::string emit, output;
+  std::string emit, output, weights;
 };
 
 const std::map<std::string, Stage> stages = {{"graph", Stage::Graph},
@@ -100,6 +101,22 @@ void verifyModel(const Options &options) {
     throw CLI::RuntimeError(status);
 }
 
+void addExport(CLI::App &app, Options &options) {
+  CLI::App &command = *app.add_subcommand(
+      "export", "Write a model with trained weights as ONNX, for inference");
+  command.add_option("MODEL", options.model, "The ONNX file that was compiled")
+      ->required();
+  command.add_option("--weights", options.weights, "A safetensors file")
+      ->type_name("FILE")
+      ->required();
+  command.add_option("-o", options.output, "The ONNX file to write")
+      ->type_name("FILE")
+      ->required();
+  command.callback([&options] {
+    exportModel(options.model, options.weights, options.output);
+  });
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
@@ -127,5 +144,6 @@ int main(int argc, char **argv) {
                "Check the compiled step against the float64 interpreter",
                options)
         .callback([&] { verifyModel(options); });
+    addExport(app, options);
   });
 }
