@@ -1,6 +1,7 @@
 #include "runtime/data/Classes.h"
 
 #include "runtime/formats/Error.h"
+#include "runtime/formats/WeightLoading.h"
 
 #include <nlohmann/json.hpp>
 
@@ -9,7 +10,6 @@ using Json = nlohmann::json;
 namespace xtc {
 namespace {
 
-constexpr char metadataKey[] = "classes";
 constexpr size_t describedClasses = 10;
 
 bool fit(const ClassNames &classes, const proto::Manifest &manifest) {
@@ -30,7 +30,7 @@ std::optional<int64_t> classCountOf(const proto::Manifest &manifest) {
 
 ClassNames savedClasses(const Metadata &metadata,
                         const proto::Manifest &manifest) {
-  auto found = metadata.find(metadataKey);
+  auto found = metadata.find(classesKey);
   if (found == metadata.end())
     return {};
   try {
@@ -44,9 +44,9 @@ ClassNames savedClasses(const Metadata &metadata,
 
 void saveClasses(const ClassNames &classes, Metadata &metadata) {
   if (classes.empty())
-    metadata.erase(metadataKey);
+    metadata.erase(classesKey);
   else
-    metadata[metadataKey] = Json(classes).dump();
+    metadata[classesKey] = Json(classes).dump();
 }
 
 void checkClasses(const ClassNames &classes, const proto::Manifest &manifest,

@@ -36,7 +36,7 @@ def _batch_norm(
         raise UnsupportedError("with running statistics, unless it is called through torch.nn.functional,")
     # Constants in place of buffers tell xtc that there are no running statistics.
     unused = reversed(_affine(result, None, None, x.shape[1]))
-    return result.graph.live_batch_norm([x, *affine, *unused], float(epsilon), 0, tracked=False)[0]
+    return result.graph.live_batch_norm([x, *affine, *unused], float(epsilon), 0.0, tracked=False)[0]
 
 
 @lowers(aten._native_batch_norm_legit.no_stats)
