@@ -104,10 +104,11 @@ std::optional<int64_t> LinearIndex::getSoleLoop() const {
 }
 
 Access::Access(Operation *op) : op(op) {
-  llvm::TypeSwitch<Operation *>(op).Case<LoadOp, StoreOp>([&](auto access) {
-    tensor = access.getTensor();
-    map = access.getIndices();
-  });
+  llvm::TypeSwitch<Operation *>(op).Case<LoadOp, StoreOp, FetchOp>(
+      [&](auto access) {
+        tensor = access.getTensor();
+        map = access.getIndices();
+      });
   for (AffineExpr index : map.getResults())
     indices.emplace_back(index, cast<KernelOp>(op->getParentOp()));
 }

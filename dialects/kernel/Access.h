@@ -33,7 +33,7 @@ struct LinearIndex {
   int64_t min = 0, max = 0;
 };
 
-/// A load or a store.
+/// A load, a store or a fetch.
 class Access {
 public:
   explicit Access(Operation *op);

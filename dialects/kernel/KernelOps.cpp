@@ -21,7 +21,10 @@ int64_t KernelOp::countRuns(Operation *op) {
 
 SmallVector<Value> KernelOp::getInputs() {
   SetVector<Value> inputs;
-  getOperation()->walk([&](LoadOp load) { inputs.insert(load.getTensor()); });
+  getOperation()->walk([&](Operation *op) {
+    if (isa<LoadOp, FetchOp>(op))
+      inputs.insert(op->getOperand(0));
+  });
   return inputs.takeVector();
 }
 

@@ -191,6 +191,19 @@ def Kernel_StoreOp : Kernel_BodyOp<"store"> {
   }];
 }
 
+def Kernel_FetchOp : Kernel_BodyOp<"fetch"> {
+  let summary = "Brings a run of memory near, a little with each tile";
+  let description = [{
+    The run starts at an element whose indices name only the slice. So the loads
+    of a later map hide behind the arithmetic of a contraction.
+  }];
+  let arguments = (ins AnyStaticShapeTensor:$tensor, AffineMapAttr:$indices,
+                       I64Attr:$bytes);
+  let assemblyFormat = [{
+    $bytes `from` $tensor `` custom<Indices>($indices) attr-dict `:` type($tensor)
+  }];
+}
+
 def Kernel_IndexOp : Kernel_BodyOp<"index", [Pure]> {
   let summary = "The value of one index";
   let arguments = (ins AffineMapAttr:$indices);

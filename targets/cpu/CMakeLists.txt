@@ -21,6 +21,7 @@ xtc_library(xtcCpu
   codegen/MachineCode.cpp
   codegen/MapEmitter.cpp
   codegen/ReductionNest.cpp
+  slices/Fetches.cpp
   slices/FormSlices.cpp
   slices/Group.cpp
   slices/GroupCost.cpp

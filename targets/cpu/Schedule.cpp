@@ -100,9 +100,11 @@ private:
   std::pair<SmallVector<int64_t>, SmallVector<int64_t>> orderStrips() {
     SmallVector<int64_t> loops = orderLoops(contraction, factors.scalars);
     loops.truncate(contraction.getLoops().size() - 1);
-    // Threads divide the larger operand, and each reads all of the other.
-    if (2 * getStorageBytes(factors.vectors.getType()) >
-        getStorageBytes(factors.scalars.getType()))
+    // Threads divide the larger operand, and each reads all of the other, which
+    // had better stay in the cache.
+    int64_t vectorBytes = getStorageBytes(factors.vectors.getType());
+    if (2 * vectorBytes > getStorageBytes(factors.scalars.getType()) ||
+        vectorBytes > processor.l2Bytes / 4)
       std::ranges::stable_partition(
           loops, [&](int64_t loop) { return factors.vectors.uses(loop); });
 

@@ -15,9 +15,6 @@ using Operand = WinogradTransform::Operand;
 
 namespace {
 
-/// Enough rows to pay for reading the transformed weights.
-constexpr int64_t leastBlockTiles = 60;
-
 /// F(4, 5) has several times the error of a direct sum. In the forward pass
 /// that would flip as many more ReLUs and maxima, and each flip moves the
 /// gradients far more than rounding does.
@@ -26,30 +23,20 @@ int64_t chooseTileSide(Operation *op, int64_t taps) {
 }
 
 /// A convolution in any direction. Its three tensors each have a transformed
-/// form, a matrix for each point: [tile, in], [in, out] and [tile, out]. Tiles
-/// come in blocks of samples, so that a thread can keep to its own samples.
+/// form, a matrix for each point: [tile, in], [in, out] and [tile, out]. A
+/// tile's points lie together, so that its transform moves one run of memory.
 class Convolution {
 public:
-  Convolution(Operation *op, graph::WindowAttr window, Value input,
-              Value weights, Value output)
-      : op(op), window(window),
-        types{getTensorType(input), getTensorType(weights),
-              getTensorType(output)},
-        taps(window.getSize()[0]), tileSide(chooseTileSide(op, taps)),
-        side(taps + tileSide - 1) {
-    ArrayRef<int64_t> shape = getShape(output);
+  Convolution(Operation *op, graph::WindowAttr window,
+              std::array<Value, 3> tensors)
+      : op(op), window(window), tensors(tensors), taps(window.getSize()[0]),
+        tileSide(chooseTileSide(op, taps)), side(taps + tileSide - 1),
+        in(getType(Operand::Input).getDimSize(1)),
+        out(getType(Operand::Output).getDimSize(1)) {
+    ArrayRef<int64_t> shape = getType(Operand::Output).getShape();
     tileGrid.push_back(shape[0]);
     for (int64_t extent : shape.drop_front(2))
       tileGrid.push_back(llvm::divideCeil(extent, tileSide));
-    int64_t tilesOfSample = llvm::product_of(tileGrid) / shape[0];
-    int64_t samples = 1;
-    while (samples < shape[0] && (shape[0] % samples != 0 ||
-                                  samples * tilesOfSample < leastBlockTiles))
-      ++samples;
-    blocks = shape[0] / samples;
-    tiles = samples * tilesOfSample;
-    in = getShape(input)[1];
-    out = shape[1];
   }
 
   bool isWorthIt(const Processor &processor) const {
@@ -63,8 +50,9 @@ public:
     if (std::max(in, out) > (taps == 3 ? 2048 : 128))
       return false;
 
-    // In cycles. A transformed vector also goes to the cache and back.
-    constexpr double transformCycles = 6;
+    // In cycles for a transformed vector, with its way to the cache and back.
+    // The weights' come from further away.
+    constexpr double transformCycles = 4, weightCycles = 10;
     double inVectors = llvm::divideCeil(in, processor.getLanes());
     double outVectors = llvm::divideCeil(out, processor.getLanes());
     double product = in * outVectors / processor.fmaPipes;
@@ -72,14 +60,14 @@ public:
     double direct = pixels * taps * taps * product;
     double transformed =
         side * side *
-        (blocks * tiles *
+        (llvm::product_of(tileGrid) *
              (product + (inVectors + outVectors) * transformCycles) +
-         in * outVectors * transformCycles);
+         in * outVectors * weightCycles);
     return transformed < 0.8 * direct;
   }
 
   /// The tensor `wanted`, from the other two.
-  Value compute(Operand wanted, std::array<Value, 3> tensors) {
+  Value compute(Operand wanted) {
     SmallVector<std::pair<Operand, Value>> factors;
     for (Operand operand : {Operand::Input, Operand::Output, Operand::Weights})
       if (operand != wanted)
@@ -92,7 +80,7 @@ public:
 
 private:
   RankedTensorType getType(Operand operand) const {
-    return types[int(operand)];
+    return getTensorType(tensors[int(operand)]);
   }
 
   Location describe(StringRef step) const {
@@ -101,16 +89,17 @@ private:
   }
 
   template <typename T>
-  static SmallVector<T> arrange(Operand operand, T block, T point, T tile, T in,
-                                T out) {
+  static SmallVector<T> arrange(Operand operand, ArrayRef<T> tile, T point,
+                                T in, T out) {
     if (operand == Operand::Weights)
       return {point, in, out};
-    return {block, point, tile, operand == Operand::Input ? in : out};
+    return {tile[0], tile[1], tile[2], point,
+            operand == Operand::Input ? in : out};
   }
 
   RankedTensorType getTransformedType(Operand operand) const {
     return getType(operand).clone(
-        arrange(operand, blocks, side * side, tiles, in, out));
+        arrange<int64_t>(operand, tileGrid, side * side, in, out));
   }
 
   /// One square of a tensor and of its transformed form.
@@ -131,15 +120,12 @@ private:
                 return Indices{at[1], at[0], number(row), number(column)};
               },
               [=](int64_t point) {
-                return arrange(operand, {}, number(point), {}, at[0], at[1]);
+                return arrange<AffineExpr>(operand, {}, number(point), at[0],
+                                           at[1]);
               }};
     }
-    int64_t samples = tileGrid[0] / blocks;
-    AffineExpr block = b.addLoop(blocks);
-    Indices at = b.addLoops({samples, tileGrid[1], tileGrid[2]});
+    Indices at = b.addLoops(tileGrid);
     at.push_back(b.addLoop(getType(operand).getDimSize(1)));
-    AffineExpr tile = (at[0] * tileGrid[1] + at[1]) * tileGrid[2] + at[2];
-    at[0] = block * samples + at[0];
     int64_t padded = operand == Operand::Input;
     AffineExpr top = at[1] * tileSide - padded * window.getLow()[0];
     AffineExpr left = at[2] * tileSide - padded * window.getLow()[1];
@@ -147,7 +133,8 @@ private:
               return Indices{at[0], at[3], top + row, left + column};
             },
             [=](int64_t point) {
-              return arrange(operand, block, number(point), tile, at[3], at[3]);
+              return arrange<AffineExpr>(operand, at, number(point), at[3],
+                                         at[3]);
             },
             at};
   }
@@ -177,13 +164,14 @@ private:
     auto add = [&](int64_t extent, Operand lacking) {
       return wanted == lacking ? b.addReduction(extent) : b.addLoop(extent);
     };
-    AffineExpr block = add(blocks, Operand::Weights);
+    Indices tile;
+    for (int64_t extent : tileGrid)
+      tile.push_back(add(extent, Operand::Weights));
     AffineExpr point = b.addLoop(side * side);
-    AffineExpr tile = add(tiles, Operand::Weights);
     AffineExpr from = add(in, Operand::Output);
     AffineExpr to = add(out, Operand::Input);
     auto at = [&](Operand operand) {
-      return arrange(operand, block, point, tile, from, to);
+      return arrange<AffineExpr>(operand, tile, point, from, to);
     };
     Value sum = b.contract(factors[0].second, at(factors[0].first),
                            factors[1].second, at(factors[1].first));
@@ -241,12 +229,11 @@ private:
 
   Operation *op;
   graph::WindowAttr window;
-  std::array<RankedTensorType, 3> types;
+  /// By operand. That of the op's own result only gives a type.
+  std::array<Value, 3> tensors;
   /// The sides of the weights, of a tile of outputs and of a square of inputs.
   int64_t taps, tileSide, side;
   int64_t in, out;
-  /// The blocks, and the tiles in one.
-  int64_t blocks, tiles;
   /// Samples, and the rows and columns of tiles in one.
   SmallVector<int64_t> tileGrid;
 };
@@ -257,11 +244,10 @@ struct Winograd : ProcessorPass<impl::WinogradPassBase<Winograd>> {
   template <typename OpTy>
   void lower(OpTy op, Operand wanted, Value input, Value weights,
              Value output) {
-    Convolution convolution(op, op.getWindow(), input, weights, output);
+    Convolution convolution(op, op.getWindow(), {input, weights, output});
     if (!convolution.isWorthIt(*processor))
       return;
-    op.replaceAllUsesWith(
-        convolution.compute(wanted, {input, weights, output}));
+    op.replaceAllUsesWith(convolution.compute(wanted));
     op.erase();
   }
 

@@ -92,6 +92,8 @@ Values BodyEmitter::emit(Region &region, const Site &site,
   for (Operation &op : region.front()) {
     if (isa<YieldOp>(op))
       return getOperands(op);
+    if (isa<FetchOp>(op))
+      continue;
     if (auto store = dyn_cast<StoreOp>(op)) {
       if (mustDeferStores)
         deferred.push_back(store);

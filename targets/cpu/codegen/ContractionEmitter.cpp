@@ -39,6 +39,10 @@ public:
   }
 
   void emit() {
+    if (!contraction.getEpilogue().getOps<FetchOp>().empty()) {
+      tilesDone = e.reserveScratch(sizeof(int64_t));
+      e.store(e.materialize(0), tilesDone);
+    }
     auto [begin, end] = e.getShare(llvm::product_of(stripCounts));
     if (chunks == 1 && !tiling.getPacks())
       return e.loop(begin, end, 1, [&](Int strip) { emitStrip(strip, 0, {}); });
@@ -217,6 +221,7 @@ private:
           e.advance(packed, element, e.multiply(localColumn, chunkSteps));
 
     prefetchScalars(strip.chunk, localColumn);
+    fetchForLater();
     Value kept;
     if (chunks > 1) {
       kept = e.advance(strip.sums, element,
@@ -266,6 +271,30 @@ private:
                       e.multiply(e.quotient(localColumn, tileWidth), part));
     for (Value row : locateScalars(following))
       prefetch(e.advance(row, element, first), 0, part);
+  }
+
+  /// Does one tile's share of the kernel's fetches.
+  void fetchForLater() {
+    if (!tilesDone)
+      return;
+    Int done = e.load(e.getI64Type(), tilesDone);
+    e.store(e.materialize(done + 1), tilesDone);
+    int64_t tiles = llvm::product_of(ArrayRef(stripCounts).drop_front()) *
+                    chunks * llvm::divideCeil(extents[vectorLoop], tileWidth);
+    int64_t line = e.processor.lineBytes;
+    for (FetchOp fetch : contraction.getEpilogue().getOps<FetchOp>()) {
+      int64_t bytes = fetch.getBytes();
+      Int offset = e.quotient(e.multiply(done, bytes), tiles);
+      Value first =
+          e.advance(e.getAddress(Access(fetch), Point(extents.size())),
+                    e.getI8Type(), offset);
+      e.unrolledLoop(0, llvm::divideCeil(bytes, tiles * line), 8, {},
+                     [&](Int number, ValueRange) {
+                       e.prefetchToL2(e.advance(first, e.getI8Type(),
+                                                e.multiply(number, line)));
+                       return Values();
+                     });
+    }
   }
 
   /// Fetches what a tile's epilogue will touch.
@@ -349,7 +378,7 @@ private:
         isLong = access.uses(vectorLoop) &&
                  !access.isContiguous(vectorLoop, e.lanes);
       }
-      size += isLong ? 16 : 1;
+      size += isLong ? 16 : !isa<FetchOp>(op);
     }
     return size <= 12;
   }
@@ -370,6 +399,8 @@ private:
   SmallVector<int64_t> stripCounts;
   /// The scratch for packed vectors, if there is any.
   Value packed;
+  /// The scratch that counts tiles, if there are fetches to spread over them.
+  Value tilesDone;
   /// The strip after the one that is being emitted.
   Strip following;
 };

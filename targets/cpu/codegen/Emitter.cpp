@@ -268,6 +268,11 @@ void Emitter::prefetch(Value pointer, bool forWriting) {
   LLVM::Prefetch::create(*this, pointer, forWriting, keepClose, dataCache);
 }
 
+void Emitter::prefetchToL2(Value pointer) {
+  constexpr uint32_t keepNear = 2, dataCache = 1;
+  LLVM::Prefetch::create(*this, pointer, /*rw=*/0, keepNear, dataCache);
+}
+
 void Emitter::separateLoads() {
   LLVM::InlineAsmOp::create(*this, TypeRange(), ValueRange(), "", "~{memory}",
                             /*has_side_effects=*/true, /*is_align_stack=*/false,

@@ -79,6 +79,8 @@ public:
   Value load(Type type, Value pointer);
   void store(Value value, Value pointer);
   void prefetch(Value pointer, bool forWriting = false);
+  /// For data that should not yet take room in L1.
+  void prefetchToL2(Value pointer);
   /// Keeps LLVM from moving or merging loads across this point, which would
   /// tie up registers that a tile needs.
   void separateLoads();

@@ -14,124 +14,132 @@ using namespace kernel;
 
 namespace {
 
-/// A search ends after this many kernels in a row that do not join.
-constexpr int64_t patience = 24;
-/// It bounds the time of the search, which is quadratic in a group's size.
-constexpr size_t mostMembers = 64;
+/// These bound the time of the search: the kernels in a group, and the ops
+/// between two that may join.
+constexpr size_t mostMembers = 32, mostDistance = 64;
 
-/// The kernels that must not move up, as they overwrite what others still read.
-DenseSet<Operation *> findOverwriters(Block &body) {
-  DenseMap<Attribute, SmallVector<Operation *>> readers;
-  for (auto read : body.getOps<graph::ReadOp>())
-    for (Operation *load : read->getUsers())
-      readers[read.getVariableAttr()].push_back(load->getParentOp());
-  DenseSet<Operation *> found;
-  for (auto write : body.getOps<graph::WriteOp>()) {
-    Operation *writer = write.getValue().getDefiningOp();
-    if (llvm::any_of(readers[write.getVariableAttr()],
-                     [&](Operation *reader) { return reader != writer; }))
-      found.insert(writer);
-  }
-  return found;
-}
+/// Consecutive kernels: one alone, or a group.
+struct Cluster {
+  SmallVector<KernelOp> kernels;
+  std::optional<Group> group;
+  GroupCost::Choice choice;
+};
 
-/// Grows a group from its first kernel, through the kernels after that.
-class Search {
+/// Merges clusters along the tensors between them, while that saves time.
+class Clustering {
 public:
-  Search(KernelOp seed, const DenseSet<Operation *> &overwriters,
-         const Processor &processor)
-      : seed(seed), overwriters(overwriters), cost(processor), group(seed),
-        choice(cost.choose(group)) {}
-
-  void run() {
-    int64_t misses = 0;
-    for (Operation *op = seed->getNextNode();
-         !group.getMembers().empty() && misses < patience &&
-         group.getMembers().size() < mostMembers && isa<KernelOp>(op) &&
-         !getSlices(op);
-         op = op->getNextNode()) {
-      visit(cast<KernelOp>(op));
-      misses = group.contains(op) ? 0 : misses + 1;
+  Clustering(Block &body, const Processor &processor) : cost(processor) {
+    for (KernelOp kernel : getKernels(body)) {
+      clusters[kernel] = std::make_shared<Cluster>(
+          Cluster{{kernel}, std::nullopt, {{}, cost.estimateAlone(kernel)}});
+      for (Value input : kernel.getInputs())
+        needs[kernel].push_back(input.getDefiningOp());
+    }
+    DenseMap<Attribute, SmallVector<Operation *>> readers;
+    for (auto read : body.getOps<graph::ReadOp>())
+      for (Operation *load : read->getUsers())
+        readers[read.getVariableAttr()].push_back(load->getParentOp());
+    for (auto write : body.getOps<graph::WriteOp>()) {
+      Operation *writer = write.getValue().getDefiningOp();
+      for (Operation *reader : readers[write.getVariableAttr()])
+        if (reader != writer) {
+          needs[writer].push_back(reader);
+          overwriters.insert(writer);
+        }
     }
   }
 
-  /// Puts the members where the first one is, after all that they need.
-  void gather() {
-    DenseSet<Operation *> needed;
-    SmallVector<KernelOp> waiting;
-    for (const Member &member : group.getMembers())
-      waiting.push_back(member.kernel);
-    while (!waiting.empty())
-      for (Value input : waiting.pop_back_val().getInputs())
-        if (Operation *op = input.getDefiningOp();
-            free.contains(op) && needed.insert(op).second)
-          waiting.push_back(cast<KernelOp>(op));
-
-    for (Operation *op : free)
-      if (needed.contains(op))
-        op->moveBefore(seed);
-    for (auto [last, next] :
-         llvm::zip(group.getMembers(), group.getMembers().drop_front()))
-      next.kernel->moveAfter(last.kernel);
+  /// Tries to put the producer of `tensor` with all its users, so that it need
+  /// not be stored whole, and else with each.
+  void mergeAlong(Value tensor) {
+    SetVector<Operation *> users;
+    Operation *op = tensor.getDefiningOp();
+    DenseSet<Operation *> all(
+        llvm::from_range,
+        llvm::map_range(tensor.getUsers(),
+                        [](Operation *load) { return load->getParentOp(); }));
+    for (size_t step = 0; op && step < mostDistance;
+         ++step, op = op->getNextNode())
+      if (all.contains(op))
+        users.insert(op);
+    if (users.size() > 1 && merge(tensor, users.getArrayRef()))
+      return;
+    for (Operation *user : users)
+      merge(tensor, user);
   }
 
-  const Group &getGroup() const { return group; }
-  const Counts &getCounts() const { return choice.counts; }
+  /// The cluster that starts with `kernel`, if it is a group.
+  const Cluster *findGroup(KernelOp kernel) const {
+    const Cluster &cluster = *clusters.at(kernel);
+    return cluster.group && cluster.kernels.front() == kernel ? &cluster
+                                                              : nullptr;
+  }
 
 private:
-  void visit(KernelOp kernel) {
-    bool isBlocked = overwriters.contains(kernel), readsMember = false;
-    for (Value input : kernel.getInputs()) {
-      isBlocked |= blocked.contains(input.getDefiningOp());
-      readsMember |= group.contains(input.getDefiningOp());
+  bool merge(Value tensor, ArrayRef<Operation *> users) {
+    SetVector<Cluster *> parts;
+    parts.insert(clusters[tensor.getDefiningOp()].get());
+    for (Operation *user : users)
+      parts.insert(clusters[user].get());
+    auto merged = std::make_shared<Cluster>();
+    double apart = 0;
+    for (Cluster *part : parts) {
+      llvm::append_range(merged->kernels, part->kernels);
+      apart += part->choice.cycles;
     }
-    if (!isBlocked && !readsMember)
-      free.insert(kernel);
-    else if (!isBlocked && tryToAdd(kernel))
-      addProducers(kernel);
-    else
-      blocked.insert(kernel);
-  }
+    if (parts.size() == 1 || merged->kernels.size() > mostMembers)
+      return false;
+    llvm::sort(merged->kernels,
+               [](KernelOp a, KernelOp b) { return a->isBeforeInBlock(b); });
+    std::optional<SmallVector<Operation *>> delayed =
+        findDelayed(merged->kernels, parts);
+    if (delayed)
+      merged->group = Group::create(merged->kernels, tensor);
+    if (!merged->group)
+      return false;
+    merged->choice = cost.choose(*merged->group);
+    if (merged->choice.cycles >= apart)
+      return false;
 
-  void addProducers(KernelOp consumer) {
-    for (Value input : consumer.getInputs()) {
-      auto producer = input.getDefiningOp<KernelOp>();
-      // A free kernel that reads a member could no longer move before the
-      // group.
-      if (!free.contains(producer) ||
-          llvm::any_of(producer->getUsers(),
-                       [&](Operation *user) {
-                         return free.contains(user->getParentOp());
-                       }) ||
-          !tryToAdd(producer))
-        continue;
-      free.remove(producer);
-      addProducers(producer);
+    Operation *end = merged->kernels.back()->getNextNode();
+    for (KernelOp kernel : merged->kernels) {
+      kernel->moveBefore(end);
+      clusters[kernel] = merged;
     }
-  }
-
-  bool tryToAdd(KernelOp kernel) {
-    Group grown = group;
-    if (!grown.add(kernel))
-      return false;
-    GroupCost::Choice best = cost.choose(grown);
-    if (best.counts.empty() ||
-        best.cycles >= choice.cycles + cost.estimateAlone(kernel))
-      return false;
-    group = std::move(grown);
-    choice = best;
+    for (Operation *op : *delayed)
+      op->moveBefore(end);
     return true;
   }
 
-  KernelOp seed;
-  const DenseSet<Operation *> &overwriters;
+  /// The other kernels among `members` that must come after them; nothing if a
+  /// member would have to wait for one of those.
+  std::optional<SmallVector<Operation *>>
+  findDelayed(ArrayRef<KernelOp> members, const SetVector<Cluster *> &parts) {
+    SetVector<Operation *> delayed;
+    for (Operation *op = members.front();
+         op != members.back()->getNextNode();) {
+      Cluster &cluster = *clusters.at(op);
+      bool isMember = parts.contains(&cluster), waits = false;
+      for (KernelOp kernel : cluster.kernels)
+        for (Operation *needed : needs[kernel])
+          waits |= delayed.contains(needed) ||
+                   ((!isMember || overwriters.contains(kernel)) &&
+                    parts.contains(clusters.lookup(needed).get()));
+      if (waits && isMember)
+        return std::nullopt;
+      if (waits)
+        delayed.insert_range(cluster.kernels);
+      op = cluster.kernels.back()->getNextNode();
+    }
+    return delayed.takeVector();
+  }
+
   GroupCost cost;
-  Group group;
-  GroupCost::Choice choice;
-  /// The other kernels so far: those that could run before the group, and those
-  /// that must wait for it.
-  SetVector<Operation *> free;
-  DenseSet<Operation *> blocked;
+  DenseMap<Operation *, std::shared_ptr<Cluster>> clusters;
+  /// What must run before each kernel: its inputs' producers, and for one that
+  /// overwrites a variable, the variable's other readers.
+  DenseMap<Operation *, SmallVector<Operation *>> needs;
+  DenseSet<Operation *> overwriters;
 };
 
 struct FormSlices : ProcessorPass<impl::FormSlicesPassBase<FormSlices>> {
@@ -139,22 +147,28 @@ struct FormSlices : ProcessorPass<impl::FormSlicesPassBase<FormSlices>> {
 
   void runOnOperation() override {
     Block &body = getOperation().front();
-    DenseSet<Operation *> overwriters = findOverwriters(body);
-    int64_t groups = 0;
-    for (Operation *op = &body.front(); op; op = op->getNextNode()) {
-      if (!isa<KernelOp>(op) || getSlices(op))
-        continue;
-      Search search(cast<KernelOp>(op), overwriters, *processor);
-      search.run();
-      if (search.getCounts().empty())
-        continue;
-      // What moves before the group may form groups of its own.
-      op = op->getPrevNode();
-      search.gather();
-      rewriteInSlices(search.getGroup(), search.getCounts(), groups++,
-                      *processor);
-      op = op ? op : &body.front();
-    }
+    auto getBytes = [](Value tensor) {
+      return getStorageBytes(getTensorType(tensor));
+    };
+    SmallVector<Value> tensors;
+    for (KernelOp kernel : getKernels(body))
+      for (Value result : kernel->getResults())
+        if (getBytes(result) >= processor->l1Bytes)
+          tensors.push_back(result);
+    llvm::stable_sort(
+        tensors, [&](Value a, Value b) { return getBytes(a) > getBytes(b); });
+    Clustering clustering(body, *processor);
+    for (Value tensor : tensors)
+      clustering.mergeAlong(tensor);
+
+    SmallVector<const Cluster *> groups;
+    for (KernelOp kernel : getKernels(body))
+      if (const Cluster *cluster = clustering.findGroup(kernel))
+        groups.push_back(cluster);
+    for (auto [number, cluster] : llvm::enumerate(groups))
+      addFetches(rewriteInSlices(*cluster->group, cluster->choice.counts,
+                                 number, *processor),
+                 *processor);
   }
 };
 

@@ -75,55 +75,65 @@ static size_t countCuttable(KernelOp kernel, const Directions &loops) {
   return count;
 }
 
-Group::Group(KernelOp seed) {
-  Value largest = *llvm::max_element(seed->getResults(), [](Value a, Value b) {
-    return getTensorType(a).getNumElements() <
-           getTensorType(b).getNumElements();
-  });
-  if (getRank(largest) == 0)
-    return;
+std::optional<Group> Group::create(ArrayRef<KernelOp> kernels, Value tensor) {
+  Group group;
+  for (KernelOp kernel : kernels) {
+    group.numbers[kernel] = group.members.size();
+    group.members.push_back({kernel, {}});
+  }
   Directions axes;
-  for (int64_t axis : orderOuterAxes(getTensorType(largest)))
-    if (getShape(largest)[axis] > 1 && axes.size() < directions)
+  for (int64_t axis : orderOuterAxes(getTensorType(tensor)))
+    if (getShape(tensor)[axis] > 1 && axes.size() < group.directions)
       axes.push_back(axis);
-  Directions loops = getLoopsAlong(Access(getStores(largest).front()), axes);
-  directions = countCuttable(seed, loops);
-  if (directions > 0)
-    members.push_back({seed, loops});
+  group.spread(getStores(tensor).front(), axes);
+
+  for (const Member &member : group.members)
+    group.directions =
+        std::min(group.directions, countCuttable(member.kernel, member.loops));
+  for (const Member &member : group.members)
+    for (Operation *user : member.kernel->getUsers())
+      if (group.directions > 0 && group.contains(user->getParentOp()))
+        group.connect(cast<LoadOp>(user));
+  if (group.directions == 0)
+    return std::nullopt;
+  return group;
 }
 
 const Member *Group::find(Operation *kernel) const {
-  const Member *found = llvm::find_if(
-      members, [&](const Member &member) { return member.kernel == kernel; });
-  return found == members.end() ? nullptr : found;
+  auto found = numbers.find(kernel);
+  return found == numbers.end() ? nullptr : &members[found->second];
 }
 
-/// The loads of one kernel's results by another.
-static SmallVector<LoadOp> getLoads(KernelOp producer, KernelOp consumer) {
-  SmallVector<LoadOp> loads;
-  for (Operation *user : producer->getUsers())
-    if (user->getParentOp() == consumer)
-      loads.push_back(cast<LoadOp>(user));
-  return loads;
-}
-
-Directions Group::findLoops(KernelOp kernel) const {
-  for (const Member &member : members) {
-    for (LoadOp load : getLoads(member.kernel, kernel))
-      return getLoopsAlong(
-          Access(load),
-          getAxesAlong(Access(getStores(load.getTensor()).front()),
-                       member.loops));
-    for (LoadOp load : getLoads(kernel, member.kernel))
-      return getLoopsAlong(Access(getStores(load.getTensor()).front()),
-                           getAxesAlong(Access(load), member.loops));
-  }
-  return {};
+void Group::spread(Operation *access, const Directions &axes) {
+  auto number = numbers.find(access->getParentOp());
+  if (number == numbers.end() || !members[number->second].loops.empty())
+    return;
+  Member &member = members[number->second];
+  member.loops = getLoopsAlong(Access(access), axes);
+  if (member.loops.empty())
+    return;
+  DenseSet<Value> seen;
+  member.kernel->walk([&](Operation *op) {
+    auto load = dyn_cast<LoadOp>(op);
+    auto store = dyn_cast<StoreOp>(op);
+    Value tensor = load    ? load.getTensor()
+                   : store ? store.getTensor()
+                           : Value();
+    if (!tensor || !contains(tensor.getDefiningOp()) ||
+        !seen.insert(tensor).second)
+      return;
+    Directions along = getAxesAlong(Access(op), member.loops);
+    spread(getStores(tensor).front(), along);
+    for (Operation *user : tensor.getUsers())
+      spread(user, along);
+  });
 }
 
 void Group::connect(LoadOp load) {
   const Member &producer = *find(load.getTensor().getDefiningOp());
   const Member &consumer = *find(load->getParentOp());
+  if (producer.sums())
+    directions = 0;
   // The epilogue of a sum runs after the slices, when it can read anything.
   if (consumer.sums() &&
       load->getParentRegion() == &KernelOp(consumer.kernel).getEpilogue())
@@ -134,27 +144,6 @@ void Group::connect(LoadOp load) {
     directions = std::min<size_t>(
         directions, std::ranges::mismatch(loaded, stored).in1 - loaded.begin());
   }
-}
-
-bool Group::add(KernelOp kernel) {
-  Directions loops = findLoops(kernel);
-  directions = std::min(directions, countCuttable(kernel, loops));
-  if (directions == 0)
-    return false;
-  members.insert(llvm::find_if(members,
-                               [&](const Member &member) {
-                                 return kernel->isBeforeInBlock(member.kernel);
-                               }),
-                 {kernel, loops});
-  for (const Member &member : members)
-    for (auto [producer, consumer] :
-         {std::pair(member.kernel, kernel), std::pair(kernel, member.kernel)})
-      for (LoadOp load : getLoads(producer, consumer)) {
-        if (find(producer)->sums())
-          return false;
-        connect(load);
-      }
-  return directions > 0;
 }
 
 Directions Group::getAxesIfLocal(Value result) const {

@@ -32,12 +32,10 @@ struct Member {
 /// Each member reads, of what the others store, only its own slice.
 class Group {
 public:
-  /// Empty if the kernel has no direction to slice in.
-  explicit Group(kernel::KernelOp seed);
-
-  /// Adds a kernel that reads a member's result or makes a member's input.
-  /// Fails if no direction would be left, and the group is then useless.
-  bool add(kernel::KernelOp kernel);
+  /// Slices `kernels` along the outer axes of `tensor`, which one of them
+  /// makes. They must be connected, and in the order of the program.
+  static std::optional<Group> create(ArrayRef<kernel::KernelOp> kernels,
+                                     Value tensor);
 
   bool contains(Operation *kernel) const { return find(kernel) != nullptr; }
   const Member *find(Operation *kernel) const;
@@ -50,20 +48,28 @@ public:
   SmallVector<Counts> findCounts() const;
 
 private:
-  Directions findLoops(kernel::KernelOp kernel) const;
+  /// Gives the member of `access` the loops along `axes` of its tensor, and
+  /// goes on to the members that it shares tensors with.
+  void spread(Operation *access, const Directions &axes);
   /// Drops the directions in which `load` leaves the slice that was stored.
   void connect(kernel::LoadOp load);
 
   SmallVector<Member> members;
+  DenseMap<Operation *, size_t> numbers;
   size_t directions = 2;
 };
 
 /// The runs of slices that get sums of their own, and that threads divide.
 int64_t countParts(const Counts &counts, const Processor &processor);
 
-/// Makes the members, which must be consecutive, run in slices.
-void rewriteInSlices(const Group &group, const Counts &counts, int64_t number,
-                     const Processor &processor);
+/// Makes the members, which must be consecutive, run in slices. Returns them.
+SmallVector<kernel::KernelOp> rewriteInSlices(const Group &group,
+                                              const Counts &counts,
+                                              int64_t number,
+                                              const Processor &processor);
+
+/// Lets the contractions of a sliced group fetch what its maps read from afar.
+void addFetches(ArrayRef<kernel::KernelOp> kernels, const Processor &processor);
 
 } // namespace xtc::cpu
 

@@ -141,12 +141,9 @@ double GroupCost::estimate(const Group &group, const Counts &counts) {
 }
 
 GroupCost::Choice GroupCost::choose(const Group &group) {
-  Choice best{{}, 0};
-  for (const Member &member : group.getMembers())
-    best.cycles += estimateAlone(member.kernel);
-  if (group.getMembers().size() > 1)
-    for (const Counts &counts : group.findCounts())
-      if (double cycles = estimate(group, counts); cycles < best.cycles)
-        best = {counts, cycles};
+  Choice best{{}, INFINITY};
+  for (const Counts &counts : group.findCounts())
+    if (double cycles = estimate(group, counts); cycles < best.cycles)
+      best = {counts, cycles};
   return best;
 }

@@ -14,7 +14,7 @@ public:
   explicit GroupCost(const Processor &processor) : processor(processor) {}
 
   struct Choice {
-    /// Empty if the kernels had better run apart.
+
     Counts counts;
     double cycles;
   };

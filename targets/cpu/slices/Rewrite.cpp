@@ -20,8 +20,9 @@ static void dropSliceLoops(Operation *access) {
   substituteLoops(access, loops);
 }
 
-void cpu::rewriteInSlices(const Group &group, const Counts &counts,
-                          int64_t number, const Processor &processor) {
+SmallVector<KernelOp> cpu::rewriteInSlices(const Group &group,
+                                           const Counts &counts, int64_t number,
+                                           const Processor &processor) {
   struct Local {
     size_t member, result;
     RankedTensorType type;
@@ -71,4 +72,5 @@ void cpu::rewriteInSlices(const Group &group, const Counts &counts,
     llvm::for_each(getStores(tensor), dropSliceLoops);
     llvm::for_each(tensor.getUsers(), dropSliceLoops);
   }
+  return pieces;
 }
