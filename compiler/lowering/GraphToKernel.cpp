@@ -82,20 +82,18 @@ void lower(KernelBuilder &b, UnsliceOp op) {
   b.store(b.load(op.getInput(), from), b.addResult(op.getType()), to);
 }
 
+/// The sum of the parts, each padded with what changes no bit of a sum.
 void lower(KernelBuilder &b, ConcatOp op) {
+  Type type = getElementType(op);
+  TypedAttr fill =
+      isa<FloatType>(type) ? b.getFloatAttr(type, -0.0) : TypedAttr();
   defineElements(b, op, [&](Indices at) {
-    AffineExpr &index = at[op.getAxis()];
     Value element;
     for (Value input : op.getInputs()) {
-      Value part = b.load(input, at);
-      if (element) {
-        Value local = b.index(index);
-        Value reached = b.make<arith::CmpIOp>(arith::CmpIPredicate::sge, local,
-                                              b.constant(local.getType(), 0));
-        part = b.make<arith::SelectOp>(reached, part, element);
-      }
-      element = part;
-      index = index - getShape(input)[op.getAxis()];
+      Value part = b.load(input, at, fill);
+      element =
+          element ? buildReduction(b, Reduction::Sum, element, part) : part;
+      at[op.getAxis()] = at[op.getAxis()] - getShape(input)[op.getAxis()];
     }
     return element;
   });

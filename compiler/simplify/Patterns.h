@@ -42,6 +42,7 @@ void addRewrite(RewritePatternSet &patterns, Rewrite<OpTy> rewrite) {
   patterns.add<Pattern>(patterns.getContext(), rewrite);
 }
 
+void addConcatRewrites(RewritePatternSet &patterns);
 void addConstantFolding(RewritePatternSet &patterns);
 void addDecompositions(RewritePatternSet &patterns);
 void addSumFactoring(RewritePatternSet &patterns);

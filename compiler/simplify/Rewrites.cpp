@@ -259,4 +259,5 @@ void xtc::addSimplifications(RewritePatternSet &patterns) {
   addRewrite(patterns, expandSmallPower);
   addRewrite(patterns, maskBeforePlacing);
   addRewrite(patterns, sumBeforePlacing);
+  addConcatRewrites(patterns);
 }

@@ -1,5 +1,6 @@
 #include "dialects/kernel/KernelBuilder.h"
 #include "targets/cpu/LoopOrder.h"
+#include "targets/cpu/MapSchedule.h"
 #include "targets/cpu/Passes.h"
 #include "targets/cpu/TileModel.h"
 
@@ -100,6 +101,16 @@ private:
                                         : access.isContiguous(loop, lanes);
   }
 
+  /// Whether the lanes can lie a few elements apart, and be moved together.
+  bool canShuffle(KernelOp kernel, const Access &access, int64_t loop) {
+    if (access.isStore() && !isa<MapOp>(kernel))
+      return false;
+    if (open.contains(access.tensor))
+      return findSpacedAxis(access, loop).has_value();
+    return access.isStore() ? findWovenLoop(access, loop).has_value()
+                            : getSpacing(access, loop) > 0;
+  }
+
   /// The cycles of a region's code if `loop` is the vector loop.
   double estimateCycles(KernelOp kernel, Region &region, int64_t loop) {
     if (region.empty())
@@ -113,7 +124,8 @@ private:
         continue;
       Access access(&op);
       if (access.uses(loop) && !canBeContiguous(access, loop))
-        cycles += std::min(lanes, extent);
+        cycles +=
+            canShuffle(kernel, access, loop) ? 2 : std::min(lanes, extent);
       else if (access.isBoundedAlong(loop))
         cycles += 2;
     }

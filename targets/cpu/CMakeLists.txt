@@ -16,6 +16,7 @@ xtc_library(xtcCpu
   codegen/ContractionEmitter.cpp
   codegen/Edges.cpp
   codegen/Emitter.cpp
+  codegen/Functions.cpp
   codegen/GenerateKernels.cpp
   codegen/Lookahead.cpp
   codegen/MachineCode.cpp

@@ -1,5 +1,7 @@
 #include "targets/cpu/LoopOrder.h"
 
+#include "targets/cpu/MapSchedule.h"
+
 using namespace xtc;
 using namespace xtc::kernel;
 
@@ -80,7 +82,7 @@ LayoutAttr cpu::layOutFor(const Access &access, ArrayRef<int64_t> order,
                           std::optional<int64_t> width) {
   ArrayRef<int64_t> shape = getShape(access.tensor);
   std::optional<int64_t> vectorAxis =
-      vectorLoop ? access.getAxisAlong(*vectorLoop) : std::nullopt;
+      vectorLoop ? findSpacedAxis(access, *vectorLoop) : std::nullopt;
 
   // Axes that loops move take each other's places; the others keep theirs.
   auto depthOf = [&](int64_t axis) {

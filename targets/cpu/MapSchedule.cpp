@@ -22,7 +22,11 @@ public:
   SweepAttr schedule() {
     if (map.getVectorLoop()) {
       vectorLoop = *map.getVectorLoop();
-      chooseTransposedLoop();
+      for (const Access &access : accesses)
+        if (std::optional<int64_t> loop = findWovenLoop(access, vectorLoop))
+          tile[*loop] = extents[*loop];
+      if (llvm::product_of(tile) == 1)
+        chooseTransposedLoop();
       chooseWindowTile();
       chooseBlock();
     }
@@ -44,7 +48,8 @@ private:
       return;
     for (const Access &access : accesses) {
       if (access.isStore() || access.isBounded() || !access.uses(vectorLoop) ||
-          access.isContiguous(vectorLoop, lanes))
+          access.isContiguous(vectorLoop, lanes) ||
+          getSpacing(access, vectorLoop))
         continue;
       for (int64_t loop : order)
         if (access.isContiguous(loop, lanes) && 2 * extents[loop] >= lanes)
@@ -77,7 +82,7 @@ private:
       else if (isa<LoadOp>(op))
         llvm::append_range(indices, Access(&op).indices);
     return llvm::filter_to_vector(order, [&](int64_t loop) {
-      return !kernel.isReduction(loop) &&
+      return !kernel.isReduction(loop) && loop != vectorLoop &&
              llvm::any_of(indices, [&](const LinearIndex &index) {
                int64_t slope = std::abs(index.coefficients[loop]);
                int64_t reach =
@@ -96,17 +101,29 @@ private:
     if (map.getReductions().empty() || kernel.isReduction(vectorLoop))
       return;
     std::optional<Access> largest = findLargestLoad(map);
-    int64_t reduction = order.back();
+    int64_t reduction = *llvm::find_if(llvm::reverse(order), [&](int64_t loop) {
+      return loop == order[map.getLoops().size()] ||
+             !findPartners(loop).empty();
+    });
     SmallVector<int64_t> partners = findPartners(reduction);
-    if (!largest || partners.empty() ||
-        llvm::is_contained(partners, vectorLoop))
+    if (!largest || partners.empty())
       return;
+    // The loops inside it, over the filters of one channel, must be in the
+    // tile.
+    auto inside =
+        llvm::make_range(llvm::find(order, reduction) + 1, order.end());
+    if (llvm::any_of(inside,
+                     [&](int64_t loop) { return extents[loop] > mostSpacing; }))
+      return;
+    int64_t woven = llvm::product_of(tile);
+    for (int64_t loop : inside)
+      tile[loop] = extents[loop];
     tile[reduction] = divideEvenly(extents[reduction], mostTaps);
     llvm::stable_sort(partners, [&](int64_t a, int64_t b) {
       return extents[a] < extents[b];
     });
     int64_t operands = std::min(tile[reduction], extents[partners.back()]);
-    accumulators = countAccumulators(operands);
+    accumulators = divideCeil(countAccumulators(operands), woven);
     for (int64_t loop : partners) {
       tile[loop] = divideEvenly(extents[loop], accumulators);
       accumulators /= tile[loop];
@@ -222,6 +239,38 @@ private:
 
 SweepAttr cpu::scheduleMap(MapOp map, const Processor &processor) {
   return MapScheduler(map, processor).schedule();
+}
+
+std::optional<int64_t> cpu::findSpacedAxis(const Access &access, int64_t loop) {
+  std::optional<int64_t> found;
+  for (auto [axis, index] : llvm::enumerate(access.indices)) {
+    int64_t step = index.coefficients[loop];
+    if (step == 0)
+      continue;
+    if (found || step < 0 || step > mostSpacing)
+      return std::nullopt;
+    found = axis;
+  }
+  return found;
+}
+
+int64_t cpu::getSpacing(const Access &access, int64_t loop) {
+  std::optional<int64_t> axis = findSpacedAxis(access, loop);
+  bool isInnermost = axis && countPanels(access.getType()) == 1 &&
+                     getLayout(access.getType()).getStrides()[*axis] == 1;
+  return isInnermost ? access.getStride(loop) : 0;
+}
+
+std::optional<int64_t> cpu::findWovenLoop(const Access &access, int64_t loop) {
+  int64_t spacing = loop < 0 ? 0 : getSpacing(access, loop);
+  auto kernel = cast<KernelOp>(access.op->getParentOp());
+  if (spacing < 2 || kernel.isReduction(loop) || access.isBoundedAlong(loop))
+    return std::nullopt;
+  for (auto [other, extent] : llvm::enumerate(kernel.getLoops()))
+    if (extent == spacing &&
+        access.getAxisAlong(other) == findSpacedAxis(access, loop))
+      return other;
+  return std::nullopt;
 }
 
 std::optional<Access> cpu::findLargestLoad(MapOp map) {

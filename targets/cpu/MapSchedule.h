@@ -10,6 +10,19 @@ namespace xtc::cpu {
 
 kernel::SweepAttr scheduleMap(kernel::MapOp map, const Processor &processor);
 
+/// Elements up to this far apart are moved as whole vectors, and shuffled.
+constexpr int64_t mostSpacing = 4;
+
+/// The axis that `loop` steps through by at most that, if it moves no other.
+std::optional<int64_t> findSpacedAxis(const kernel::Access &access,
+                                      int64_t loop);
+/// The step along that axis, if it is the innermost in memory; else 0.
+int64_t getSpacing(const kernel::Access &access, int64_t loop);
+/// The parallel loop whose steps fill just the gaps between those of `loop`, as
+/// the groups of a channel shuffle do.
+std::optional<int64_t> findWovenLoop(const kernel::Access &access,
+                                     int64_t loop);
+
 /// The load of the largest tensor in a map's fold, if that has any.
 std::optional<kernel::Access> findLargestLoad(kernel::MapOp map);
 

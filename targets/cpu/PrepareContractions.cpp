@@ -1,4 +1,5 @@
 #include "dialects/kernel/KernelBuilder.h"
+#include "targets/cpu/MapSchedule.h"
 #include "targets/cpu/Passes.h"
 #include "targets/cpu/TileModel.h"
 
@@ -69,17 +70,28 @@ struct PrepareContractions
     return cycles + (padded ? estimateCopyCycles(padded.getTensor()) : 0);
   }
 
-  /// A map can run along a last loop that both factors share, as the channels
-  /// of a depthwise convolution are.
+  /// A map can run along a loop that both factors share, as the channels of a
+  /// depthwise convolution are. A channel's few filters may follow that loop.
   double estimateMapCycles(ContractOp contraction) {
-    int64_t loop = contraction.getLoops().size() - 1;
+    ArrayRef<int64_t> loops = contraction.getLoops();
+    int64_t loop = loops.size() - 1;
+    if (loop > 0 && loops.back() <= mostSpacing)
+      --loop;
     for (LoadOp factor : contraction.getFactors())
-      if (!Access(factor).getAxisAlong(loop))
+      if (!findSpacedAxis(Access(factor), loop))
         return INFINITY;
-    int64_t extent = contraction.getLoops()[loop];
+    // Lanes that lie apart take a shuffle.
+    double cycles =
+        llvm::any_of(contraction.getFactors(),
+                     [&](LoadOp factor) {
+                       return Access(factor).getAxisAlong(loop).has_value();
+                     })
+            ? 1
+            : mostSpacing;
     int64_t points =
-        llvm::product_of(KernelOp(contraction).getExtents()) / extent;
-    return 1.2 * points * llvm::divideCeil(extent, processor->getLanes());
+        llvm::product_of(KernelOp(contraction).getExtents()) / loops[loop];
+    return cycles * points *
+           llvm::divideCeil(loops[loop], processor->getLanes());
   }
 
   void runOnOperation() override {

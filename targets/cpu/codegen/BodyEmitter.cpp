@@ -1,5 +1,8 @@
 #include "targets/cpu/codegen/BodyEmitter.h"
 
+#include "targets/cpu/MapSchedule.h"
+#include "targets/cpu/codegen/Functions.h"
+
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -144,6 +147,8 @@ Values BodyEmitter::emitOp(Operation *op, const Site &site,
   if (auto index = dyn_cast<IndexOp>(op))
     return {emitIndex(LinearIndex(index.getIndices().getResult(0), kernel),
                       site.point, /*perLane=*/true)};
+  if (Value result = expandFunction(e, op, operands))
+    return {result};
   return widen(op, operands)->getResults();
 }
 
@@ -246,8 +251,11 @@ static TypedAttr getFillValue(const Access &access) {
                                       access.getType().getElementType());
 }
 
-Value BodyEmitter::getFill(const Access &access) {
-  return toMemory(e.spread(arith::ConstantOp::create(e, getFillValue(access))));
+Value BodyEmitter::getFill(const Access &access, Type type) {
+  TypedAttr fill = getFillValue(access);
+  if (auto vector = dyn_cast<VectorType>(type))
+    fill = DenseElementsAttr::get(vector, fill);
+  return arith::ConstantOp::create(e, fill);
 }
 
 Value BodyEmitter::loadVector(const Access &access, const Point &point) {
@@ -261,10 +269,10 @@ Value BodyEmitter::loadOrFill(const Access &access, const Point &point,
   Value address = e.getAddress(access, point);
   // Choosing between two addresses leaves the vector pipes free.
   if (inside) {
-    Value &fill = fills[getFillValue(access)];
+    Value &fill = fills[{getFillValue(access), type}];
     if (!fill)
       fill = e.atEntry([&] {
-        Value values = getFill(access);
+        Value values = toMemory(getFill(access, type));
         Value slot = LLVM::AllocaOp::create(e, address.getType(),
                                             values.getType(), e.materialize(1));
         e.store(values, slot);
@@ -281,15 +289,15 @@ Value BodyEmitter::emitLoad(LoadOp load, const Site &site) {
     return loaded;
   Access access(load);
   if (isOutside(access, site.point))
-    return arith::ConstantOp::create(
-        e, load.getFill().value_or(e.getZeroAttr(load.getType())));
+    return getFill(access, load.getType());
   auto loadScalar = [&](const Point &point) {
     return loadOrFill(access, point, load.getType(), isInside(access, point));
   };
   if (!varies(access))
     return loadScalar(site.point);
 
-  if (!access.isContiguous(*vectorLoop, e.lanes)) {
+  int64_t spacing = getSpacing(access, *vectorLoop);
+  if (spacing == 0 && !access.isContiguous(*vectorLoop, e.lanes)) {
     Values elements;
     for (int64_t lane = 0; lane < e.lanes; ++lane)
       elements.push_back(lane < vectorExtent ? loadScalar(getLane(site, lane))
@@ -298,18 +306,27 @@ Value BodyEmitter::emitLoad(LoadOp load, const Site &site) {
                                           elements);
   }
 
+  Value inside = isInside(access, site.point, /*perLane=*/false);
   Value lanesInside = isInside(access, site.point, /*perLane=*/true);
-  if (!lanesInside)
-    return loadVector(access, site.point);
   // With one lane inside, the others are within the arena's margins. A masked
   // load is slow on NEON, and on x86 LLVM may widen it past its mask.
-  Value isAnyInside =
-      vector::ReductionOp::create(e, vector::CombiningKind::OR, lanesInside);
+  if (lanesInside)
+    inside = e.both(inside, vector::ReductionOp::create(
+                                e, vector::CombiningKind::OR, lanesInside));
   Value loaded = loadOrFill(
-      access, site.point, e.getVectorType(load.getType()),
-      e.both(isInside(access, site.point, /*perLane=*/false), isAnyInside));
+      access, site.point,
+      VectorType::get(e.lanes * std::max<int64_t>(spacing, 1), load.getType()),
+      inside);
+  if (spacing > 1) {
+    SmallVector<int64_t> picks;
+    for (int64_t lane = 0; lane < e.lanes; ++lane)
+      picks.push_back(lane * spacing);
+    loaded = vector::ShuffleOp::create(e, loaded, loaded, picks);
+  }
+  if (!lanesInside)
+    return loaded;
   return arith::SelectOp::create(e, lanesInside, loaded,
-                                 fromMemory(getFill(access), load.getType()));
+                                 getFill(access, loaded.getType()));
 }
 
 void BodyEmitter::emitStore(StoreOp store, Value value, const Site &site) {
@@ -331,6 +348,8 @@ void BodyEmitter::emitStore(StoreOp store, Value value, const Site &site) {
   if (!varies(access))
     return storeScalar(value, site.point);
   value = e.spread(value);
+  if (site.woven && findWovenLoop(access, *vectorLoop))
+    return storeWoven(access, value, site);
   if (access.isContiguous(*vectorLoop, e.lanes))
     return e.when(isInside(access, site.point, /*perLane=*/false),
                   [&] { storeVector(access, value, site); });
@@ -340,10 +359,55 @@ void BodyEmitter::emitStore(StoreOp store, Value value, const Site &site) {
                 getLane(site, lane));
 }
 
+/// Collects the vectors of each step of the woven loop, and stores them all
+/// with the last.
+void BodyEmitter::storeWoven(const Access &access, Value value,
+                             const Site &site) {
+  int64_t loop = *findWovenLoop(access, *vectorLoop), count = extents[loop];
+  Site first = site;
+  first.point[loop] = 0;
+  Values &strands = (*site.woven)[{access.op, getOffsets(access, first.point)}];
+  strands.push_back(value);
+  if (int64_t(strands.size()) < count)
+    return;
+  Value woven = strands.front();
+  for (int64_t joined = 1; joined < count; ++joined) {
+    SmallVector<int64_t> picks;
+    for (int64_t lane = 0; lane < e.lanes; ++lane) {
+      llvm::append_range(picks, llvm::seq(lane * joined, (lane + 1) * joined));
+      picks.push_back(e.lanes * joined + lane);
+    }
+    woven = vector::ShuffleOp::create(e, woven, strands[joined], picks);
+  }
+  e.when(isInside(access, first.point, /*perLane=*/false), [&] {
+    storeActiveLanes(woven, e.getAddress(access, first.point), first);
+  });
+}
+
+/// The loop's last vector is stored as a shorter one, which needs no mask.
+void BodyEmitter::storeActiveLanes(Value value, Value address,
+                                   const Site &site) {
+  int64_t tail = vectorExtent % e.lanes;
+  int64_t perLane =
+      cast<VectorType>(value.getType()).getNumElements() / e.lanes;
+  e.when(
+      getActiveLanes(site)
+          ? e.isLess(site.point[*vectorLoop], vectorExtent - tail)
+          : Value(),
+      [&] { e.store(value, address); },
+      [&] {
+        e.store(
+            vector::ShuffleOp::create(
+                e, value, value, llvm::to_vector(llvm::seq(tail * perLane))),
+            address);
+      });
+}
+
 void BodyEmitter::storeVector(const Access &access, Value value,
                               const Site &site) {
   Value address = e.getAddress(access, site.point);
-  Value mask = e.both(getActiveLanes(site), isInside(access, site.point, true));
+  Value lanesInside = isInside(access, site.point, /*perLane=*/true);
+  Value mask = e.both(getActiveLanes(site), lanesInside);
   if (!mask)
     return e.store(value, address);
 
@@ -356,6 +420,8 @@ void BodyEmitter::storeVector(const Access &access, Value value,
     return e.store(arith::SelectOp::create(e, mask, value, zeros), address);
   }
 
+  if (!lanesInside && !e.processor.hasFastMaskedStores)
+    return storeActiveLanes(value, address, site);
   auto storeMasked = [&] {
     LLVM::MaskedStoreOp::create(
         e, value, address, mask,

@@ -16,8 +16,9 @@ class BodyEmitter {
 public:
   BodyEmitter(Emitter &e, kernel::KernelOp kernel);
 
-  /// The values that a tile has loaded, by their ops and offsets.
-  using Loads = std::map<std::pair<Operation *, SmallVector<int64_t>>, Value>;
+  /// What belongs to a tile's accesses, by their ops and offsets.
+  template <typename T>
+  using ByElement = std::map<std::pair<Operation *, SmallVector<int64_t>>, T>;
 
   /// Where one run of a region happens.
   struct Site {
@@ -31,8 +32,10 @@ public:
     bool isWhole;
     /// Loads that the caller has done.
     DenseMap<Operation *, Value> loaded;
-    /// Those of the sites that differ from this one only by constants.
-    Loads *shared = nullptr;
+    /// The loads of the sites in its tile, which differ only by constants.
+    ByElement<Value> *shared = nullptr;
+    /// If the tile spans the woven loops, the vectors that wait to be stored.
+    ByElement<Values> *woven = nullptr;
   };
 
   /// What the loops around the next sites ensure, and so needs no test.
@@ -71,12 +74,14 @@ private:
   /// or else by those that differ between lanes.
   Value isInside(const kernel::Access &access, const Point &point,
                  std::optional<bool> perLane = std::nullopt);
-  Value getFill(const kernel::Access &access);
+  Value getFill(const kernel::Access &access, Type type);
   Value emitLoad(kernel::LoadOp load, const Site &site);
   Value loadOrFill(const kernel::Access &access, const Point &point, Type type,
                    Value inside);
   void emitStore(kernel::StoreOp store, Value value, const Site &site);
   void storeVector(const kernel::Access &access, Value value, const Site &site);
+  void storeWoven(const kernel::Access &access, Value value, const Site &site);
+  void storeActiveLanes(Value value, Value address, const Site &site);
   Value toMemory(Value value);
   Value fromMemory(Value value, Type element);
 
@@ -88,8 +93,8 @@ private:
   SmallVector<Bound, 0> assumed;
   DenseMap<Value, std::pair<int64_t, int64_t>> ranges;
   DenseMap<Value, Value> invariants;
-  /// A vector's worth of memory for each fill value.
-  DenseMap<Attribute, Value> fills;
+  /// Memory that holds each fill value, for a load of each type.
+  DenseMap<std::pair<Attribute, Type>, Value> fills;
 };
 
 } // namespace xtc::cpu

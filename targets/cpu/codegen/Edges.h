@@ -10,8 +10,8 @@ namespace xtc::cpu {
 /// An index that must stay under `extent`, and not go negative.
 struct Bound {
   bool operator==(const Bound &other) const {
-    return extent == other.extent && index.min == other.index.min &&
-           index.max == other.index.max &&
+    return extent == other.extent && index.offset == other.index.offset &&
+           index.sliceCoefficients == other.index.sliceCoefficients &&
            index.coefficients == other.index.coefficients;
   }
 

@@ -49,6 +49,10 @@ public:
       : e(e), map(map), kernel(map), body(e, kernel), edges(map, e.lanes),
         schedule(map.getScheduleAttr()), extents(kernel.getExtents()),
         vectorLoop(map.getVectorLoop().value_or(-1)) {
+    for (const Access &access : getAccesses(kernel))
+      if (auto loop = findWovenLoop(access, vectorLoop);
+          loop && access.isStore())
+        weaves &= schedule.getTile()[*loop] == extents[*loop];
     for (bool reduces : {false, true}) {
       SmallVector<Level> &levels = reduces ? reductionLevels : parallelLevels;
       if (vectorLoop >= 0 && kernel.isReduction(vectorLoop) == reduces)
@@ -224,9 +228,13 @@ private:
       return;
     }
     size_t count = totals.size() / points.size();
-    for (auto [number, point] : llvm::enumerate(points))
-      body.emit(map.getEpilogue(), {point},
+    BodyEmitter::ByElement<Values> woven;
+    for (auto [number, point] : llvm::enumerate(points)) {
+      Site site{point};
+      site.woven = weaves ? &woven : nullptr;
+      body.emit(map.getEpilogue(), site,
                 ArrayRef(totals).slice(number * count, count));
+    }
   }
 
   Value widen(Value value) { return vectorLoop >= 0 ? e.spread(value) : value; }
@@ -273,7 +281,7 @@ private:
     lookAhead(map.getInner(), corner);
 
     size_t count = map.getInitialAttr().size();
-    BodyEmitter::Loads loads;
+    BodyEmitter::ByElement<Value> loads;
     for (auto &[point, number] : steps) {
       Site site{point};
       site.shared = &loads;
@@ -334,6 +342,7 @@ private:
   SweepAttr schedule;
   SmallVector<int64_t> extents;
   int64_t vectorLoop;
+  bool weaves = true;
   SmallVector<Level> parallelLevels, reductionLevels;
 };
 

@@ -25,6 +25,38 @@ struct LargeLayer : testing::TestWithParam<unsigned> {
     return m.add(x, m.broadcast(shift, {1}, getShape(x)));
   }
 
+  /// A window of one to three axes, and a sample that it fits, which has its
+  /// channels innermost as a convolution leaves them.
+  std::pair<Value, WindowAttr> addWindowed(TestModel &m, int64_t channels,
+                                           bool dilates) {
+    int64_t rank = pick({1, 2, 2, 2, 3});
+    Extents sample{2}, size, stride, dilation, low, high;
+    for (int64_t axis = 0; axis < rank; ++axis) {
+      size.push_back(rank == 3 ? pick({1, 2, 3})
+                               : pick({2, 3, 3, 3, 5, 7, 11}));
+      stride.push_back(pick({1, 1, 2, 2, 3}));
+      dilation.push_back(dilates ? pick({1, 1, 1, 2, 3}) : 1);
+      int64_t reach = (size.back() - 1) * dilation.back();
+      low.push_back(pick({0, reach / 2, reach / 2}));
+      high.push_back(pick({0, reach / 2, reach / 2}));
+      sample.push_back(
+          reach + 1 - low.back() - high.back() +
+          (axis + 1 < rank ? pick({0, 3, 6}) : pick({1, 6, 13, 28, 61})));
+    }
+    return {mix(m, "mix", m.input("x", sample), channels),
+            m.window(size, stride, dilation, low, high)};
+  }
+
+  /// A convolution of one tap.
+  static Value mix(TestModel &m, StringRef name, Value x, int64_t channels) {
+    Extents ones(getRank(x) - 2, 1), zeros(ones.size(), 0),
+        shape{channels, getShape(x)[1]};
+    double reach = 1 / std::sqrt(shape[1]);
+    llvm::append_range(shape, ones);
+    return m.make<ConvOp>(x, m.parameter(name, shape, -reach, reach),
+                          m.window(ones, ones, ones, zeros, zeros), 1);
+  }
+
   /// The sine has no kink and never saturates, so rounding stays small.
   static void check(TestModel &m, Value layer) {
     SCOPED_TRACE(llvm::to_string(*layer.getDefiningOp()));
@@ -81,6 +113,47 @@ TEST_P(LargeLayer, Convolution) {
                           m.window({taps, taps}, {stride, stride}, {1, 1},
                                    {low, high}, {high, low}),
                           groups));
+}
+
+TEST_P(LargeLayer, Depthwise) {
+  TestModel m(pick({1, 3}), /*isDouble=*/false);
+  int64_t channels = pick({5, 16, 24, 58, 96});
+  auto [x, window] = addWindowed(m, channels, /*dilates=*/true);
+  Extents shape{channels * pick({1, 1, 1, 2, 3, 4}), 1};
+  llvm::append_range(shape, window.getSize());
+  double reach = 1 / std::sqrt(llvm::product_of(window.getSize()));
+  check(m, m.make<ConvOp>(x, m.parameter("w", shape, -reach, reach), window,
+                          channels));
+}
+
+TEST_P(LargeLayer, Pooling) {
+  TestModel m(pick({1, 3}), /*isDouble=*/false);
+  auto [x, window] = addWindowed(m, pick({5, 16, 24, 58}), /*dilates=*/false);
+  check(m, pick({0, 1}) ? WindowMaxOp::create(m, x, window).getMaxima()
+                        : m.scale(m.make<WindowSumOp>(x, window),
+                                  1.0 / llvm::product_of(window.getSize())));
+}
+
+/// Parts are joined, perhaps shuffled, normalized, and cut again.
+TEST_P(LargeLayer, Concat) {
+  TestModel m(pick({2, 3}), /*isDouble=*/false);
+  int64_t side = pick({3, 14}), groups = pick({1, 2, 2, 3, 4, 6});
+  Value x = m.input("x", {3, side, side});
+  SmallVector<Value> parts;
+  for (int64_t count = pick({2, 2, 3, 9}); count > 0; --count)
+    parts.push_back(mix(m, "part" + std::to_string(count), x,
+                        groups * pick({1, 8, 16, 29})));
+  Value y = m.make<ConcatOp>(parts, 1);
+  Extents shape(getShape(y));
+  y = m.reshape(y, {m.batch, groups, shape[1] / groups, side, side});
+  y = m.reshape(m.make<TransposeOp>(y, Extents{0, 2, 1, 3, 4}), shape);
+  if (pick({0, 1}))
+    y = m.make<NormalizeOp>(y, Extents{2, 3}, APFloat(0.1));
+  int64_t start = pick({0, shape[1] / 2});
+  shape[1] -= start;
+  y = m.make<SliceOp>(getTensorType(y).clone(shape), y, Extents{0, start, 0, 0},
+                      Extents(4, 1));
+  check(m, mix(m, "last", y, pick({4, 24})));
 }
 
 INSTANTIATE_TEST_SUITE_P(, LargeLayer, testing::Range(0u, countModels(20)));

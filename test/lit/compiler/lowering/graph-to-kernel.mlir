@@ -91,11 +91,9 @@ func.func @unslice(%a: tensor<3xf32>) -> tensor<7xf32> {
 
 // CHECK-LABEL: func @concat(
 // CHECK-NEXT: kernel.map [5] {
-// CHECK-NEXT: %[[A:.*]] = kernel.load %arg0[d0]
-// CHECK-NEXT: %[[B:.*]] = kernel.load %arg1[d0 - 2]
-// CHECK-NEXT: kernel.index {{ *}}[d0 - 2]
-// CHECK:      arith.cmpi sge
-// CHECK-NEXT: arith.select %{{.*}}, %[[B]], %[[A]]
+// CHECK-NEXT: %[[A:.*]] = kernel.load %arg0[d0] {fill = -0.0
+// CHECK-NEXT: %[[B:.*]] = kernel.load %arg1[d0 - 2] {fill = -0.0
+// CHECK-NEXT: arith.addf %[[A]], %[[B]]
 func.func @concat(%a: tensor<2xf32>, %b: tensor<3xf32>) -> tensor<5xf32> {
   %0 = graph.concat %a, %b axis 0 : (tensor<2xf32>, tensor<3xf32>) -> tensor<5xf32>
   return %0 : tensor<5xf32>

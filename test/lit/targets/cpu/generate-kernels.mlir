@@ -1,7 +1,8 @@
 // RUN: xtc-opt %s --graph-to-kernel --cpu-assign-layouts --cpu-schedule --plan-memory --cpu-generate-kernels \
-// RUN:   | FileCheck %s -DVECTOR='vector<8xf32>' --implicit-check-not=plan. --implicit-check-not=graph.variable
+// RUN:   | FileCheck %s -DVECTOR='vector<8xf32>' -DTAIL='vector<3xf32>, !llvm.ptr' \
+// RUN:   --implicit-check-not=plan. --implicit-check-not=graph.variable
 // RUN: xtc-opt %s --graph-to-kernel --cpu-assign-layouts=target=a64fx --cpu-schedule=target=a64fx --plan-memory \
-// RUN:   --cpu-generate-kernels=target=a64fx | FileCheck %s -DVECTOR='vector<16xf32>'
+// RUN:   --cpu-generate-kernels=target=a64fx | FileCheck %s -DVECTOR='vector<16xf32>' -DTAIL=llvm.intr.masked.store
 // RUN: not xtc-opt %s --graph-to-kernel --plan-memory --cpu-generate-kernels 2>&1 | FileCheck %s --check-prefix=EARLY
 // EARLY: has no schedule
 
@@ -22,7 +23,7 @@ func.func @product() {
 // A dense tensor has no padding for the last vector to spill into.
 // CHECK: func.func
 // CHECK: arith.negf %{{.*}} : [[VECTOR]]
-// CHECK: llvm.intr.masked.store
+// CHECK: [[TAIL]]
 func.func @tail() {
   %x = graph.read @odd : tensor<99xf32>
   %0 = graph.neg %x : tensor<99xf32>
