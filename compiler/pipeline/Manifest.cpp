@@ -211,7 +211,7 @@ Artifact xtc::describeTensors(ModuleOp graph) {
   for (auto variable : graph.getOps<VariableOp>()) {
     if (!variable.getInitial())
       continue;
-    RankedTensorType type = variable.getTensorType();
+    ShapedType type = variable.getInitialAttr().getShapedType();
     HostTensor &tensor = artifact.weights.tensors[variable.getUserName().str()];
     tensor = {getDType(type.getElementType()), type.getShape().vec(),
               getBytes(variable.getInitialAttr())};

@@ -14,9 +14,18 @@ class ModelProto;
 
 namespace xtc {
 
+/// How batch norms with running statistics train.
+enum class BatchNormMode {
+  /// As each node says. A PyTorch export in eval mode is refused.
+  AsInFile,
+  Live,
+  Frozen,
+};
+
 struct ImportOptions {
   /// Samples per step. The default is the file's, else 32.
   std::optional<int64_t> batch;
+  BatchNormMode batchNorm = BatchNormMode::AsInFile;
 };
 
 /// Makes a module with the model's variables, the function `forward` and the

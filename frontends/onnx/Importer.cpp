@@ -4,6 +4,7 @@
 #include "frontends/onnx/Folder.h"
 #include "frontends/onnx/Inputs.h"
 #include "frontends/onnx/LossyExports.h"
+#include "frontends/onnx/Modes.h"
 #include "frontends/onnx/OpTable.h"
 #include "frontends/onnx/Rebatcher.h"
 #include "frontends/onnx/Tensors.h"
@@ -45,13 +46,14 @@ std::string getOpName(const onnx::NodeProto &node) {
 class Importer {
 public:
   Importer(MLIRContext &context, const onnx::ModelProto &model, StringRef path,
-           const Inputs &inputs)
+           const Inputs &inputs, BatchNormMode batchNormMode)
       : model(model), inputs(inputs),
         builder(UnknownLoc::get(&context), &context),
         module(ModuleOp::create(builder.getLoc())), symbols(*module),
         rebatcher(inputs.fileBatch, inputs.batch),
         state{symbols, rebatcher, llvm::sys::path::parent_path(path),
               getTorchVersion(model), readOpset(model)} {
+    state.batchNormMode = batchNormMode;
     state.isFromTorch =
         llvm::is_contained({"pytorch", "xtc_torch"}, model.producer_name());
   }
@@ -76,8 +78,6 @@ private:
   void importOutput(StringRef name);
   void importUpdate(const Weight &weight);
   void carryUnreadWeights();
-  std::string describeBatchNorms() const;
-  std::string describeDropouts() const;
 
   const onnx::ModelProto &model;
   const Inputs &inputs;
@@ -156,8 +156,10 @@ void Importer::importWeight(const Weight &weight) {
     if (weight.role == Role::Parameter && !working.isFloat())
       refuse("it is listed as a parameter, but holds no floats");
     variable = declare(*weight.role, weight.name, stored.clone(working));
-    variable.setInitialAttr(convertIntegers(
-        weight.value, variable.getTensorType().getElementType()));
+    DenseElementsAttr narrow = convertIntegers(
+        weight.value, variable.getTensorType().getElementType());
+    // A counter is saved in the type that it has here.
+    variable.setInitialAttr(weight.update.empty() ? narrow : weight.value);
     define(weight.name, read(variable, working));
   }
   if (!weight.aliases.empty())
@@ -285,30 +287,6 @@ void Importer::carryUnreadWeights() {
       variable.setRole(Role::Carried);
 }
 
-std::string Importer::describeBatchNorms() const {
-  if (state.liveBatchNorms + state.frozenBatchNorms == 0)
-    return "Batch norm: none";
-  std::string text = llvm::formatv(
-      "Batch norm: {0} live in training, {1} with frozen statistics",
-      state.liveBatchNorms, state.frozenBatchNorms);
-  if (state.untrackedBatchNorms > 0)
-    text += llvm::formatv("; {0} with no running statistics, so live in "
-                          "evaluation too",
-                          state.untrackedBatchNorms);
-  return text;
-}
-
-std::string Importer::describeDropouts() const {
-  if (state.liveDropouts + state.idleDropouts == 0)
-    return "Dropout: none";
-  std::string text = llvm::formatv("Dropout: {0} live in training, {1} off",
-                                   state.liveDropouts, state.idleDropouts);
-  if (state.unflaggedDropouts > 0)
-    text += llvm::formatv("; {0} with no training_mode assumed live",
-                          state.unflaggedDropouts);
-  return text;
-}
-
 Imported Importer::run() {
   const onnx::GraphProto &graph = model.graph();
   if (graph.output().empty())
@@ -350,25 +328,28 @@ Imported Importer::run() {
     builder.setLoc(value.getLoc());
     builder.write(buffer, value);
   }
+  remarks.push_back(describeBatchNorms(state, *body));
+  remarks.push_back(describeDropouts(state));
   finish(*body);
   func::ReturnOp::create(builder, forward.getLoc());
   forward->moveBefore(module->getBody(), module->getBody()->end());
   carryUnreadWeights();
-
-  remarks.push_back(describeBatchNorms());
-  remarks.push_back(describeDropouts());
   return {std::move(module), std::move(remarks)};
 }
 
 Imported from_onnx::importModel(MLIRContext &context,
                                 const onnx::ModelProto &model, StringRef path,
                                 const ImportOptions &options) {
-  refuseLossyExport(model);
+  bool hasChosenMode = options.batchNorm != BatchNormMode::AsInFile;
+  if (hasChosenMode && identifyExporter(model) == Exporter::XtcTorch)
+    refuse("-batch-norm: this file records each layer's mode; to change one, "
+           "use the solver's freeze_statistics, or export it in that mode");
+  refuseLossyExport(model, /*acceptsEvalMode=*/hasChosenMode);
   Inputs inputs = readInputs(&context, model.graph(), options.batch);
   if (inputs.batch == 1 && inputs.fileBatch != 1) {
     // One sample broadcasts against anything, so it would hide a baked batch.
     Inputs probe = readInputs(&context, model.graph(), inputs.fileBatch + 1);
-    Importer(context, model, path, probe).run();
+    Importer(context, model, path, probe, options.batchNorm).run();
   }
-  return Importer(context, model, path, inputs).run();
+  return Importer(context, model, path, inputs, options.batchNorm).run();
 }

@@ -123,6 +123,37 @@ void findBareRandomness(const onnx::GraphProto &graph, Signs &signs) {
           .push_back(getName(node));
 }
 
+/// The tracer takes the momentum of a cumulative average's first batch for
+/// good.
+void findCumulativeAverages(const onnx::GraphProto &graph, Signs &signs) {
+  for (const onnx::NodeProto &node : graph.node())
+    if (node.op_type() == "BatchNormalization" && node.output_size() > 1)
+      for (const onnx::AttributeProto &attribute : node.attribute())
+        if (attribute.name() == "momentum" && attribute.f() == 0)
+          signs["momentum=None became a fixed number at"].push_back(
+              getName(node));
+}
+
+/// Only all batch norms together show it, since some may be frozen on purpose.
+void findEvalMode(const onnx::GraphProto &graph, Signs &signs) {
+  llvm::StringSet<> computed;
+  SmallVector<StringRef> frozen;
+  for (const onnx::NodeProto &node : graph.node()) {
+    if (node.op_type() == "BatchNormalization" && node.input_size() > 3 &&
+        !computed.contains(node.input(3))) {
+      if (node.output_size() > 1)
+        return;
+      frozen.push_back(getName(node));
+    }
+    if (!isMergedWeight(node))
+      computed.insert_range(node.output());
+  }
+  if (!frozen.empty())
+    signs["eval mode removed any Dropout and, unless -batch-norm=frozen or "
+          "-batch-norm=live says what you want, would freeze the statistics "
+          "of"] = frozen;
+}
+
 } // namespace
 
 bool from_onnx::isMergedWeight(const onnx::NodeProto &node) {
@@ -131,7 +162,8 @@ bool from_onnx::isMergedWeight(const onnx::NodeProto &node) {
          node.output_size() == 1 && !node.output(0).starts_with("/");
 }
 
-void from_onnx::refuseLossyExport(const onnx::ModelProto &model) {
+void from_onnx::refuseLossyExport(const onnx::ModelProto &model,
+                                  bool acceptsEvalMode) {
   Exporter exporter = identifyExporter(model);
   if (exporter != Exporter::TorchScript && exporter != Exporter::TorchDynamo)
     return;
@@ -142,6 +174,9 @@ void from_onnx::refuseLossyExport(const onnx::ModelProto &model) {
   checkSignature(graph, signature, signs);
   checkCalls(graph, signs);
   findBareRandomness(graph, signs);
+  findCumulativeAverages(graph, signs);
+  if (signs.empty() && !acceptsEvalMode)
+    findEvalMode(graph, signs);
   if (signs.empty())
     return;
   std::string list;

@@ -7,8 +7,9 @@
 
 namespace xtc::from_onnx {
 
-/// Refuses a model that shows any, and says how to export it.
-void refuseLossyExport(const onnx::ModelProto &model);
+/// Refuses a model that shows any, and says how to export it. Batch norms that
+/// are all in eval mode are no sign if the caller `acceptsEvalMode`.
+void refuseLossyExport(const onnx::ModelProto &model, bool acceptsEvalMode);
 
 /// Whether a TorchScript export's `node`, given that it reads an initializer,
 /// stands for a second weight that had the same value.

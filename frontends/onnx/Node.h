@@ -4,6 +4,7 @@
 #define XTC_FRONTENDS_ONNX_NODE_H
 
 #include "frontends/onnx/Builder.h"
+#include "frontends/onnx/Import.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SmallBitVector.h"
@@ -36,11 +37,10 @@ struct ModelState {
   /// Whether the file lists what training writes to its buffers. If not, each
   /// live batch norm updates its own.
   bool listsUpdates = false;
-  /// Whether a batch norm that the file has in inference mode is live anyway.
-  bool revivesBatchNorms = false;
-  int64_t liveBatchNorms = 0;
-  int64_t untrackedBatchNorms = 0; // Of the live ones.
-  int64_t frozenBatchNorms = 0;
+  BatchNormMode batchNormMode = BatchNormMode::AsInFile;
+  /// The results of the batch norms that train with the batch's statistics and
+  /// keep running ones, of those that keep none, and of those that use them.
+  SmallVector<Value> liveBatchNorms, untrackedBatchNorms, frozenBatchNorms;
   /// The value of each buffer that a training call changes.
   llvm::MapVector<graph::VariableOp, Value> updates;
 };

@@ -8,8 +8,8 @@ const OpRule *from_onnx::findRule(StringRef name, int64_t opset) {
   for (ArrayRef<OpRule> family :
        {getActivationRules(), getArithmeticRules(), getConstantRules(),
         getLossRules(), getNormRules(), getProductRules(), getRandomRules(),
-        getReductionRules(), getReshapeRules(), getSliceRules(),
-        getWindowRules()})
+        getReductionRules(), getReshapeRules(), getResizeRules(),
+        getSliceRules(), getWindowRules()})
     for (const OpRule &rule : family)
       if (rule.name == name && rule.since <= opset &&
           (!latest || rule.since > latest->since))

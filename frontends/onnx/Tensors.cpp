@@ -9,6 +9,8 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <charconv>
+
 using namespace xtc;
 using namespace xtc::from_onnx;
 using onnx::TensorProto;
@@ -209,4 +211,13 @@ DenseElementsAttr from_onnx::convertIntegers(DenseElementsAttr tensor,
     return DenseElementsAttr::get(type, convert(tensor.getSplatValue<APInt>()));
   return DenseElementsAttr::get(
       type, llvm::map_to_vector(tensor.getValues<APInt>(), convert));
+}
+
+double from_onnx::recoverDecimal(float number) {
+  std::array<char, 32> digits{};
+  char *first = digits.data();
+  char *last = std::to_chars(first, first + digits.size(), number).ptr;
+  double decimal = number;
+  std::from_chars(first, last, decimal);
+  return decimal;
 }

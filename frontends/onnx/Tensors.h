@@ -32,6 +32,10 @@ std::unique_ptr<llvm::MemoryBuffer>
 readExternalData(MLIRContext *context, const onnx::TensorProto &tensor,
                  StringRef folder);
 
+/// The shortest decimal that rounds to `number`, which is most likely what the
+/// model's author wrote.
+double recoverDecimal(float number);
+
 /// The tensor in its stored type. External data is looked up in `folder`.
 DenseElementsAttr decodeTensor(MLIRContext *context,
                                const onnx::TensorProto &tensor,

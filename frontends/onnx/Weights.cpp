@@ -39,9 +39,16 @@ private:
 /// Whether an operand configures its op, so that nobody means it to be learned.
 bool isSetting(StringRef op, int position) {
   static constexpr StringLiteral configured[] = {
-      "Clip", "Dropout", "NegativeLogLikelihoodLoss",
-      "Pad",  "Pow",     "SoftmaxCrossEntropyLoss"};
+      "Clip",   "Dropout",  "NegativeLogLikelihoodLoss", "Pad", "Pow",
+      "Resize", "Upsample", "SoftmaxCrossEntropyLoss"};
   return op == "Range" || (position > 0 && llvm::is_contained(configured, op));
+}
+
+/// Whether an operand is a layer's weight, whatever its name and value.
+bool isOfLayer(StringRef op) {
+  return op.ends_with("Normalization") ||
+         llvm::is_contained(
+             {"Conv", "ConvTranspose", "Gemm", "MatMul", "PRelu"}, op);
 }
 
 StringRef getLastComponent(StringRef name) {
@@ -153,14 +160,16 @@ void WeightReader::restoreMergedWeights() {
 /// `areAllState` tells that the exporter only makes initializers of tensors in
 /// the state_dict, so that the untrained ones must be saved too.
 void WeightReader::guessRoles(bool areAllState) {
-  llvm::StringSet<> operands, settings, ofLayers, folded;
+  llvm::StringSet<> operands, settings, ofLayers, statistics, folded;
   for (const onnx::NodeProto &node : model.graph().node())
     for (auto [position, name] : llvm::enumerate(node.input())) {
       (isSetting(node.op_type(), position) ? settings : operands).insert(name);
-      if (llvm::is_contained({"Conv", "Gemm", "MatMul", "PRelu"},
-                             node.op_type()))
+      if (node.op_type() == "BatchNormalization" && position >= 3)
+        statistics.insert(name);
+      else if (isOfLayer(node.op_type()))
         ofLayers.insert(name);
-      if (llvm::is_contained({"Dropout", "Range"}, node.op_type()))
+      if (llvm::is_contained({"Dropout", "Range", "Resize", "Upsample"},
+                             node.op_type()))
         folded.insert(name);
     }
 
@@ -169,13 +178,17 @@ void WeightReader::guessRoles(bool areAllState) {
     if (!weight.value.getElementType().isFloat() ||
         !(operands.contains(weight.name) || settings.contains(weight.name)))
       continue;
-    bool isOfLayer =
+    if (statistics.contains(weight.name)) {
+      weight.role = Role::Buffer;
+      continue;
+    }
+    bool isCertain =
         ofLayers.contains(weight.name) ||
         llvm::is_contained({"weight", "bias"}, getLastComponent(weight.name));
     if (operands.contains(weight.name) &&
-        (isOfLayer || !looksLikeBuffer(weight))) {
+        (isCertain || !looksLikeBuffer(weight))) {
       weight.role = Role::Parameter;
-      if (!isOfLayer)
+      if (!isCertain)
         doubtful.push_back(weight.name);
       continue;
     }
@@ -186,7 +199,10 @@ void WeightReader::guessRoles(bool areAllState) {
 
   std::string remark = "this file does not say what is trained: assuming every "
                        "float initializer";
-  if (!fixed.empty())
+  if (!statistics.empty())
+    remark += fixed.empty() ? " but running statistics"
+                            : " but running statistics and " + quoteAll(fixed);
+  else if (!fixed.empty())
     remark += " but " + quoteAll(fixed);
   remarks.push_back(remark);
   if (!doubtful.empty())

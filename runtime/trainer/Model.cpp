@@ -18,7 +18,12 @@ bool isState(const Tensor &tensor) {
 
 Model::Model(const std::string &path)
     : artifactPath(path), artifact(readArtifact(path)),
-      variant(chooseVariant(artifact.manifest, path)) {}
+      variant(chooseVariant(artifact.manifest, path)) {
+  for (const Tensor &tensor : manifest().tensors())
+    if (const HostTensor *value = artifact.weights.find(tensor.name());
+        tensor.role() == Tensor::BUFFER && value && value->dtype == DType::I64)
+      counters.insert(&tensor);
+}
 
 uint64_t Model::weightsFingerprint() const {
   std::vector<std::string_view> pieces;
@@ -85,9 +90,12 @@ Program &Model::start(int threads, uint64_t seed) {
 }
 
 WeightSource::Tensor Model::sourceOf(const Tensor &tensor) const {
-  return {dtypeOf(tensor), shapeOf(tensor),
-          [this, &tensor](const ByteSink &sink) {
-            sink(program->read(tensor.role(), tensor.name()).bytes);
+  DType dtype = counters.count(&tensor) ? DType::I64 : dtypeOf(tensor);
+  return {dtype, shapeOf(tensor), [this, &tensor, dtype](const ByteSink &sink) {
+            HostTensor value = program->read(tensor.role(), tensor.name());
+            if (value.dtype != dtype)
+              value = value.convertedTo(dtype);
+            sink(value.bytes);
           }};
 }
 

@@ -7,6 +7,8 @@
 #include "runtime/executor/Program.h"
 #include "runtime/formats/WeightLoading.h"
 
+#include <set>
+
 namespace xtc {
 
 class Model {
@@ -54,6 +56,8 @@ private:
   Artifact artifact;
   const proto::Variant &variant;
   std::optional<Program> program;
+  /// The buffers that are int64 in the source model, and int32 in the kernels.
+  std::set<const proto::Tensor *> counters;
 };
 
 /// A weight or an optimizer slot.

@@ -33,6 +33,13 @@ bool isRandom(StringRef name) {
          (name.contains("training_dropout") && !name.contains("zero_ratio"));
 }
 
+/// These cases align the corners with a fractional size. The specification, and
+/// ONNX's later reference, take the size of the result.
+bool isOutdated(StringRef name) {
+  return name.starts_with("resize_downsample_scales") &&
+         name.ends_with("align_corners");
+}
+
 /// The interpreter has no random numbers. With these, a Dropout that stayed
 /// live in evaluation would drop everything.
 void drawZeros(ModuleOp module) {
@@ -82,7 +89,7 @@ TEST_F(ConformanceTest, EveryCaseMatchesOrIsRefusedByName) {
     expected.insert(name.str());
   for (const fs::path &folder : cases) {
     std::string name = folder.filename().string().substr(strlen("test_"));
-    if (isRandom(name))
+    if (isRandom(name) || isOutdated(name))
       continue;
     bool runs = runCase(folder, /*asConstants=*/false);
     if (runCase(folder, /*asConstants=*/true) && runs)

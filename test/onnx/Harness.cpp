@@ -106,7 +106,7 @@ onnx::ModelProto xtc::loadOnnxCase(const fs::path &folder, bool asConstants) {
   }
   llvm::json::Array buffers;
   for (const onnx::TensorProto &tensor : graph.initializer())
-    if (!asConstants && tensor.dims_size() > 0 &&
+    if (!asConstants && tensor.dims_size() > 0 && tensor.name() != "scales" &&
         tensor.data_type() != onnx::TensorProto::INT64)
       buffers.push_back(tensor.name());
   onnx::StringStringEntryProto &metadata = *model.add_metadata_props();

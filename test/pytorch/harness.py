@@ -120,6 +120,9 @@ def assert_matches(actual, exact, single, *, jointly=True):
 class Comparison:
     """A model, its data and its compiled artifact. Without a criterion, the model returns the loss."""
 
+    # The endings of the buffers that the exporter is known to leave out.
+    unsaved = ()
+
     def __init__(
         self,
         folder,
@@ -171,6 +174,8 @@ class Comparison:
         """Running statistics are each on their own, and whatever PyTorch leaves alone must keep its bits."""
         start, *buffers = (dict(model.named_buffers()) for model in (self.model, trained, exact, single))
         for name, theirs in buffers[2].items():
+            if name.endswith(self.unsaved):
+                continue
             if torch.equal(theirs, start[name]) or not theirs.is_floating_point():
                 assert torch.equal(buffers[0][name], theirs), name
             else:
@@ -189,7 +194,7 @@ class Comparison:
         """What `work` returns in float64 and in float32."""
         return [work(copy.deepcopy(model or self.model).to(dtype), dtype) for dtype in (torch.float64, torch.float32)]
 
-    def check_gradients(self):
+    def check_gradients(self, *flags):
         """Needs an artifact compiled for SGD with momentum."""
 
         def reference(model, dtype):
@@ -199,7 +204,7 @@ class Comparison:
             return {1: loss.detach()}, {name: gradient.double() for name, gradient in gradients.items()}, model
 
         overlay = f"optimizer {{ sgd {{ weight_decay: 0 }} }} learning_rate {{ base: {HUGE_RATE} }}"
-        losses, weights = self.train(1, overlay=overlay)
+        losses, weights = self.train(1, *flags, overlay=overlay)
         trained = self.load(weights)
         gradients = {name: change / -HUGE_RATE for name, change in self._changes(trained).items()}
         exact, single = self._in_both_precisions(reference)

@@ -1,5 +1,8 @@
 """The ops that the exporter lowers, in groups that each make one model. Every function maps [batch, 4, 6, 5]."""
 
+import itertools
+from functools import partial
+
 import torch
 import torch.nn.functional as F
 from torch import nn
@@ -32,6 +35,23 @@ def in_inference_mode(x):
     with torch.inference_mode():
         frozen = x.sin()
     return x + frozen
+
+
+def long_rows(x):
+    return x.flatten(2).repeat(1, 1, 4)
+
+
+def pooling_sweep():
+    """Every small window in both roundings, along an odd and an even axis."""
+    windows = [(size, stride, pad) for size in (1, 2, 3, 4) for stride in (1, 2, 3) for pad in range(size // 2 + 1)]
+    pools = {"max": F.max_pool2d, "avg": F.avg_pool2d, "uncounted": partial(F.avg_pool2d, count_include_pad=False)}
+    return {
+        f"{kind}_k{size}_s{stride}_p{pad}_{ceil}": partial(
+            pool, kernel_size=size, stride=stride, padding=pad, ceil_mode=ceil
+        )
+        for (kind, pool), (size, stride, pad), ceil in itertools.product(pools.items(), windows, (False, True))
+        if (stride > 1 or not ceil) and (pad > 0 or kind != "uncounted")
+    }
 
 
 GROUPS = {
@@ -132,6 +152,36 @@ GROUPS = {
         "adaptive_global": lambda x: F.adaptive_avg_pool2d(x, 1) + F.adaptive_max_pool2d(x, 1),
         "adaptive_even": lambda x: F.adaptive_avg_pool2d(x, (3, 5)) + F.adaptive_max_pool2d(x, (3, None)),
         "adaptive_uneven": lambda x: F.adaptive_avg_pool2d(x, (4, 7)),
+    },
+    "pooling": pooling_sweep(),
+    "normalization": {
+        "batch": lambda x: F.batch_norm(x, None, None, x.new_tensor([1, 2, -1, 0]), training=True),
+        "batch_of_rows": lambda x: F.batch_norm(x.view(-1, 5), None, None, training=True, eps=0.1).view_as(x),
+        "instance": F.instance_norm,
+        "group": lambda x: F.group_norm(x, 2, x.new_tensor([1, 2, -1, 0]), x.new_tensor([3, 2, 1, 0])),
+        "group_of_rows": lambda x: F.group_norm(x.flatten(1), 8),
+        "layer": lambda x: F.layer_norm(x, (6, 5)) + F.layer_norm(x, (5,), bias=x.new_ones(5)),
+        "large_mean": lambda x: F.layer_norm(x + 1000, (4, 6, 5)),
+        "rms": lambda x: F.rms_norm(x, (5,), eps=1e-6),
+        "local_response": lambda x: F.local_response_norm(x, 3, 0.5) + F.local_response_norm(x, 2, 0.1, 0.5, 2),
+    },
+    "resize": {
+        "nearest": lambda x: F.interpolate(x, scale_factor=(2, 3)),
+        "nearest_sizes": lambda x: F.interpolate(x, (4, 13)),
+        "nearest_fraction": lambda x: F.interpolate(x, scale_factor=1.7),
+        "nearest_exact": lambda x: F.interpolate(x, (9, 2), mode="nearest-exact"),
+        "nearest_3d": lambda x: F.interpolate(x[:, None], (2, 6, 10)),
+        "bilinear": lambda x: F.interpolate(x, scale_factor=2, mode="bilinear"),
+        "bilinear_fraction": lambda x: F.interpolate(x, scale_factor=(0.5, 1.7), mode="bilinear"),
+        "bilinear_corners": lambda x: F.interpolate(x, (1, 12), mode="bilinear", align_corners=True),
+        "trilinear": lambda x: F.interpolate(x[:, None], (3, 7, 1), mode="trilinear"),
+        "bicubic": lambda x: F.interpolate(x, (11, 3), mode="bicubic"),
+        "bicubic_corners": lambda x: F.interpolate(x, scale_factor=1.5, mode="bicubic", align_corners=True),
+        "antialias": lambda x: sum(F.interpolate(x, (2, 8), mode=m, antialias=True) for m in ("bilinear", "bicubic")),
+        "area": lambda x: F.interpolate(x, (4, 2), mode="area"),
+        "long_corners": lambda x: F.interpolate(long_rows(x), 240, mode="linear", align_corners=True),
+        "long_odd": lambda x: F.interpolate(long_rows(x), 173, mode="linear"),
+        "long_shrunk": lambda x: F.interpolate(long_rows(x), 37, mode="linear") + F.interpolate(long_rows(x), 37),
     },
     "losses": {
         "mse": lambda x: F.mse_loss(x, x.flip(1), reduction="none"),

@@ -64,8 +64,8 @@ def nodes_of(proto, op):
     return [node.name for node in proto.graph.node if node.op_type == op]
 
 
-# ONNX's evaluator pools wrongly with ceil_mode, dilation or three axes; test_operators.py covers the layers.
-@pytest.mark.parametrize("name", [name for name in GROUPS if name != "layers"])
+# ONNX's evaluator pools wrongly with ceil_mode, dilation or three axes; test_operators.py covers those.
+@pytest.mark.parametrize("name", [name for name in GROUPS if name not in ("layers", "pooling")])
 def test_operators_hold_at_another_batch(export, name):
     model, x = Group(name), examples(3)
     actual = evaluate(export(model, examples(1)), x)

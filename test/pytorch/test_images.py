@@ -10,7 +10,6 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from harness import ROOT, Lambda, run
 from PIL import Image
 from safetensors import safe_open
 from torch import nn
@@ -18,6 +17,7 @@ from torchvision import transforms as T
 from torchvision.datasets import ImageFolder
 
 import xtc_torch
+from harness import ROOT, Lambda, run
 
 pictures = SimpleNamespace(**runpy.run_path(str(ROOT / "test/e2e/Inputs/pictures.py")))
 SIZE = (21, 26)
@@ -220,7 +220,17 @@ def test_arrays(compiled, tmp_path, draws, interpolation):
 
 
 def test_training_on_class_folders(compiled, tmp_path, draws):
-    names = ["10/b.jpg", "10/B.PNG", "9/z.jpg", "9/a/x.jpg", "9/a-b/x.jpg", "9/a/b/x.jpg", "Z/x.jpeg", "é/1.jpg", "a/0.png"]
+    names = [
+        "10/b.jpg",
+        "10/B.PNG",
+        "9/z.jpg",
+        "9/a/x.jpg",
+        "9/a-b/x.jpg",
+        "9/a/b/x.jpg",
+        "Z/x.jpeg",
+        "é/1.jpg",
+        "a/0.png",
+    ]
     files = {name: encoded(Image.fromarray(photo((50, 60))), "JPEG") for name in names}
     folder = save(tmp_path / "images", files | {"9/notes.txt": b"text", "loose.jpg": files["a/0.png"]})
     (folder / "linked").symlink_to("9")

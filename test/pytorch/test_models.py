@@ -74,6 +74,23 @@ NETWORKS = {
         (3, 101),
         5,
     ),
+    "cnn_transposed": (
+        lambda: cnn(
+            nn.ConvTranspose2d(4, 6, 3, 2, 1, 1, groups=2),
+            nn.Tanh(),
+            nn.ConvTranspose2d(6, 17, (2, 3), (3, 1), (0, 2), (2, 1), dilation=(1, 2)),
+            nn.ConvTranspose2d(17, 17, 2, 2, groups=17, bias=False),
+        ),
+        (4, 3, 4),
+        3,
+    ),
+    "cnn_transposed_1d_3d": (
+        lambda: cnn(
+            nn.ConvTranspose1d(2, 3, 4, 1, 0, 2, dilation=3), nn.Unflatten(2, (2, 3, 3)), nn.ConvTranspose3d(3, 2, 2, 2)
+        ),
+        (2, 7),
+        2,
+    ),
     "cnn_3d": (lambda: cnn(nn.Conv3d(2, 3, 2), nn.Tanh(), nn.Conv3d(3, 5, 3, 2, 1), nn.AvgPool3d(2)), (2, 5, 6, 7), 2),
 }
 

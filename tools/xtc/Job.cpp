@@ -78,7 +78,11 @@ Job::Job(const JobOptions &options)
       firstError = text;
   });
 
-  module = importOnnx(context, modelPath, {options.batch});
+  ImportOptions import{options.batch};
+  if (!options.batchNorm.empty())
+    import.batchNorm = options.batchNorm == "live" ? BatchNormMode::Live
+                                                   : BatchNormMode::Frozen;
+  module = importOnnx(context, modelPath, import);
   check(module && succeeded(buildTraining(*module, solver)));
 }
 

@@ -48,6 +48,11 @@ CLI::App &addCommand(CLI::App &app, const char *name, const char *description,
                   "The threads of a rank to plan for: for native this "
                   "machine's cores, else a large machine's")
       ->transform(wholeNumber(1, threadLimit));
+  command
+      .add_option("--batch-norm", options.batchNorm,
+                  "Whether the batch norms of a plain ONNX file train with "
+                  "each batch's statistics: as the file says")
+      ->check(CLI::IsMember({"live", "frozen"}));
   command.add_option("--precision", options.precision, "fp32");
   return command;
 }

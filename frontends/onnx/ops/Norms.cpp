@@ -3,8 +3,6 @@
 #include "frontends/onnx/OpTable.h"
 #include "frontends/onnx/Tensors.h"
 
-#include <charconv>
-
 using namespace xtc::graph;
 
 namespace xtc::from_onnx {
@@ -64,17 +62,12 @@ Value buildNormalize(Builder &b, Value x, ArrayRef<int64_t> axes,
 //===----------------------------------------------------------------------===//
 
 /// The share of a batch in the running statistics. ONNX stores the rest of it
-/// as a float, whose rounding would be 1e-5 of a share of 0.001, so this takes
-/// the shortest decimal that the float stands for.
+/// as a float, whose rounding would be 1e-5 of a share of 0.001.
 double getBatchShare(Node &node) {
   double momentum = node.getFloat("momentum", 0.9);
   if (!std::isfinite(momentum))
     refuse("momentum must be finite, not {0}", momentum);
-  std::array<char, 32> digits{};
-  char *first = digits.data();
-  char *last = std::to_chars(first, first + digits.size(), float(momentum)).ptr;
-  std::from_chars(first, last, momentum);
-  return 1 - momentum;
+  return 1 - recoverDecimal(momentum);
 }
 
 /// The buffer that `statistic` is read from, or null.
@@ -96,15 +89,29 @@ public:
     axes.erase(axes.begin() + 1);
   }
 
+  Value lower(bool isLive) {
+    if (model.batchNormMode != BatchNormMode::AsInFile && isTracked())
+      isLive = model.batchNormMode == BatchNormMode::Live;
+    Value y = isLive ? lowerLive() : lowerFrozen();
+    if (isLive && isTracked())
+      model.liveBatchNorms.push_back(y);
+    else if (isLive || mean.getDefiningOp<ReduceOp>())
+      model.untrackedBatchNorms.push_back(y);
+    else
+      model.frozenBatchNorms.push_back(y);
+    return y;
+  }
+
+private:
   Value lowerFrozen() {
-    ++model.frozenBatchNorms;
+    node.setOutput(1, mean);
+    node.setOutput(2, variance);
     // Centred, so that the scale's gradient is no difference of large sums.
     Value centred = b.sub(x, repeatPerChannel(b, getLatest(mean), x));
     return buildAffine(b, centred, buildRunningFactor(), bias);
   }
 
   Value lowerLive() {
-    ++model.liveBatchNorms;
     int64_t count = countAlong(x, axes);
     if (count == 1)
       refuse("a batch of shape {0} has one value per channel, which has no "
@@ -115,8 +122,10 @@ public:
       Value factor = buildRunningFactor();
       Value offset = b.sub(bias, b.mul(getLatest(mean), factor));
       y = chooseByMode(y, buildAffine(b, x, factor, offset));
-    } else {
-      ++model.untrackedBatchNorms;
+    } else if (!getConstant(mean) && !mean.getDefiningOp<ReduceOp>()) {
+      // torch.onnx.export writes an instance norm so, with its buffers tiled.
+      refuse("its running statistics are not buffers, so they could not be "
+             "updated; export the model with xtc_torch.export");
     }
 
     auto moments = MomentsOp::create(b, x, axes);
@@ -126,7 +135,6 @@ public:
     return y;
   }
 
-private:
   bool isTracked() const {
     if (model.listsUpdates)
       return !getConstant(mean);
@@ -173,9 +181,7 @@ Value lowerBatchNormalization(Node &node, Builder &b) {
   // Before opset 14, only the outputs for the statistics tell the mode.
   bool isLive = node.getOpset() < 14 ? node.countOutputs() > 1
                                      : node.getFlag("training_mode");
-  BatchNorm layer(node, b);
-  return isLive || node.getModel().revivesBatchNorms ? layer.lowerLive()
-                                                     : layer.lowerFrozen();
+  return BatchNorm(node, b).lower(isLive);
 }
 
 //===----------------------------------------------------------------------===//

@@ -106,11 +106,65 @@ Value lowerTile(Node &node, Builder &b) {
   return b.reshape(b.broadcast(x, axes, split), joined);
 }
 
+/// The input of DepthToSpace or SpaceToDepth, and the side of its blocks.
+std::pair<Value, int64_t> getBlocks(Node &node) {
+  Value x = node.getInput(0);
+  int64_t side = node.getInt("blocksize");
+  if (getRank(x) != 4 || side < 1 || side > INT32_MAX)
+    refuse("it needs 4 axes and a positive blocksize, not {0} and {1}",
+           formatList(getShape(x)), side);
+  return {x, side};
+}
+
+/// Whether the channels of one place in a block lie together.
+bool isDepthInnermost(Node &node) {
+  StringRef mode = node.getString("mode", "DCR");
+  if (mode != "DCR" && mode != "CRD")
+    refuse("the mode {0} is unknown", quote(mode));
+  return mode == "DCR";
+}
+
+Value lowerDepthToSpace(Node &node, Builder &b) {
+  auto [x, side] = getBlocks(node);
+  ArrayRef<int64_t> from = getShape(x);
+  int64_t depth = from[1] / (side * side);
+  if (depth < 1 || from[1] % (side * side) != 0)
+    refuse("{0} channels do not make blocks of {1} by {1}", from[1], side);
+  Value y =
+      isDepthInnermost(node)
+          ? b.transpose(
+                b.reshape(x, {from[0], side, side, depth, from[2], from[3]}),
+                {0, 3, 4, 1, 5, 2})
+          : b.transpose(
+                b.reshape(x, {from[0], depth, side, side, from[2], from[3]}),
+                {0, 1, 4, 2, 5, 3});
+  return b.reshape(y, {from[0], depth, from[2] * side, from[3] * side});
+}
+
+Value lowerSpaceToDepth(Node &node, Builder &b) {
+  auto [x, side] = getBlocks(node);
+  ArrayRef<int64_t> from = getShape(x);
+  int64_t rows = from[2] / side, columns = from[3] / side;
+  if (countElements(x) == 0 || from[2] % side != 0 || from[3] % side != 0)
+    refuse("the shape {0} does not make blocks of {1} by {1}", formatList(from),
+           side);
+  Value y = b.reshape(x, {from[0], from[1], rows, side, columns, side});
+  y = b.transpose(y, isDepthInnermost(node) ? Shape{0, 3, 5, 1, 2, 4}
+                                            : Shape{0, 1, 3, 5, 2, 4});
+  return b.reshape(y, {from[0], from[1] * side * side, rows, columns});
+}
+
 constexpr OpRule rules[] = {
-    {"Expand", 8, lowerExpand},       {"Flatten", 1, lowerFlatten},
-    {"Identity", 1, lowerIdentity},   {"Reshape", 5, lowerReshape},
-    {"Squeeze", 1, lowerSqueeze},     {"Tile", 6, lowerTile},
-    {"Transpose", 1, lowerTranspose}, {"Unsqueeze", 1, lowerUnsqueeze},
+    {"DepthToSpace", 1, lowerDepthToSpace},
+    {"SpaceToDepth", 1, lowerSpaceToDepth},
+    {"Expand", 8, lowerExpand},
+    {"Flatten", 1, lowerFlatten},
+    {"Identity", 1, lowerIdentity},
+    {"Reshape", 5, lowerReshape},
+    {"Squeeze", 1, lowerSqueeze},
+    {"Tile", 6, lowerTile},
+    {"Transpose", 1, lowerTranspose},
+    {"Unsqueeze", 1, lowerUnsqueeze},
 };
 
 } // namespace

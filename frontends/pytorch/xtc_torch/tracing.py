@@ -41,12 +41,13 @@ _PURE_FORMS = {
         "default": ("elu", "hardsigmoid", "hardswish", "hardtanh", "leaky_relu", "mish", "relu", "sigmoid", "silu"),
     }.items()
     for name in names
-} | {aten.bernoulli_.float: aten.bernoulli.p}
+} | {aten.bernoulli_.float: aten.bernoulli.p, aten.dropout_.default: aten.dropout.default}
 # A schema does not tell: dropout and contiguous, for example, may return their operand.
 _FRESH = {
-    *_PURE_FORMS.values(),
+    *(op for op in _PURE_FORMS.values() if op is not aten.dropout.default),
     *overloads(aten.batch_norm, aten._native_batch_norm_legit_functional, aten.group_norm, aten.layer_norm),
     *overloads(aten.cat, aten.conv1d, aten.conv2d, aten.conv3d, aten.empty, aten.linear, aten.new_empty),
+    *overloads(aten.adaptive_avg_pool2d, aten.avg_pool2d, aten.max_pool2d, aten.mean),
 }
 
 
@@ -175,6 +176,15 @@ def _capture(call: _Call, inputs: list[Tensor], *, symbolic: bool, problems: lis
         raise ExportError(*problems, f"tracing failed at {_user_line(error)}: {_first_line(error)}") from error
 
 
+def _spell_out_chunks(graph: torch.fx.Graph) -> None:
+    for node in graph.nodes:
+        if node.target in (aten.chunk.default, aten.split.Tensor):
+            axis = node.args[2] if len(node.args) > 2 else node.kwargs.get("dim", 0)
+            sizes = [part.shape[axis] for part in node.meta["val"]]
+            if all(isinstance(size, int) for size in sizes):
+                node.target, node.args, node.kwargs = aten.split_with_sizes.default, (node.args[0], sizes, axis), {}
+
+
 def _protect_from_decomposition(graph: torch.fx.Graph) -> None:
     for node in list(graph.nodes):
         if node.target is aten.detach.default:
@@ -186,9 +196,11 @@ def _protect_from_decomposition(graph: torch.fx.Graph) -> None:
             node.target, node.args = aten.copy_.default, (node.args[0], dropped)
 
 
-def _is_fresh(node: torch.fx.Node) -> bool:
-    """Whether a result shares no memory with the op's operands."""
-    return node.target in _FRESH or (node.target is operator.getitem and _is_fresh(node.all_input_nodes[0]))
+def _is_private(node: torch.fx.Node) -> bool:
+    """Whether no earlier value that is read elsewhere shares memory with a result."""
+    if node.target is aten.flatten.using_ints:
+        return len(node.all_input_nodes[0].users) == 1 and _is_private(node.all_input_nodes[0])
+    return node.target in _FRESH or (node.target is operator.getitem and node.all_input_nodes[0].target in _FRESH)
 
 
 def _purify_plain_updates(graph: torch.fx.Graph) -> None:
@@ -198,15 +210,16 @@ def _purify_plain_updates(graph: torch.fx.Graph) -> None:
             changed = node.all_input_nodes[0]
             readers = (user for user in changed.users if user is not node and user.target not in _BOOKKEEPING)
             same_type = all(each.meta["val"].dtype == node.meta["val"].dtype for each in node.all_input_nodes)
-            if same_type and _is_fresh(changed) and all(user < node and _is_fresh(user) for user in readers):
+            if same_type and _is_private(changed) and all(user < node and user.target in _FRESH for user in readers):
                 node.target = pure
 
 
 def _decompose(program: ExportedProgram, problems: list[str]) -> ExportedProgram:
     """Also rewrites in-place ops as pure ones."""
-    _protect_from_decomposition(program.graph)
     # PyTorch's way is a second trace, which takes longer than all the rest.
     _purify_plain_updates(program.graph)
+    _spell_out_chunks(program.graph)
+    _protect_from_decomposition(program.graph)
     ops = [node.target for node in program.graph.nodes if isinstance(node.target, torch._ops.OpOverload)]
     if all(op in LOWERINGS or op in _BOOKKEEPING for op in ops):
         return program

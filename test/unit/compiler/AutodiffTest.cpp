@@ -129,6 +129,13 @@ DERIVATIVE(Sum, f.reduce(Reduction::Sum, f.any({2, 3, 4}), {0, 2}))
 DERIVATIVE(Mean, f.reduce(Reduction::Mean, f.any({2, 3, 4}), {1, 2}))
 DERIVATIVE(Maximum, f.reduce(Reduction::Max, f.any(), 1))
 DERIVATIVE(Minimum, f.reduce(Reduction::Min, f.any(), 0))
+DERIVATIVE(Normalize,
+           f.make<NormalizeOp>(f.any({3, 2, 4}), Extents{0, 2}, APFloat(0.01)))
+DERIVATIVE(InverseDeviation,
+           f.make<InverseDeviationOp>(f.any(), 1, APFloat(0.01)))
+DERIVATIVE(Moments,
+           f.mul(MomentsOp::create(f, f.any(), Extents{0}).getVariance(),
+                 f.any({4})))
 DERIVATIVE(LogSoftmax, f.make<LogSoftmaxOp>(f.any(), 0))
 DERIVATIVE(Softmax, f.make<SoftmaxOp>(f.any(), 1))
 DERIVATIVE(Contract, f.make<ContractOp>(f.any({2, 3, 4}), f.any({4, 5, 2}),

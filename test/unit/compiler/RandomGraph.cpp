@@ -20,12 +20,13 @@ public:
     // A first parameter, so that every layer is differentiated.
     x = chance(2) ? dense(x) : m.add(x, spread(x));
     constexpr Value (Generator::*layers[])(Value) = {
-        &Generator::unary,     &Generator::unary,   &Generator::binary,
-        &Generator::binary,    &Generator::dense,   &Generator::conv,
-        &Generator::conv,      &Generator::pool,    &Generator::pool,
-        &Generator::attend,    &Generator::reshape, &Generator::transpose,
-        &Generator::slice,     &Generator::concat,  &Generator::reduce,
-        &Generator::normalize, &Generator::dropout};
+        &Generator::unary,     &Generator::unary,     &Generator::binary,
+        &Generator::binary,    &Generator::dense,     &Generator::conv,
+        &Generator::conv,      &Generator::pool,      &Generator::pool,
+        &Generator::attend,    &Generator::reshape,   &Generator::transpose,
+        &Generator::slice,     &Generator::concat,    &Generator::reduce,
+        &Generator::normalize, &Generator::dropout,   &Generator::norm,
+        &Generator::norm,      &Generator::depthwise, &Generator::join};
     for (int64_t left = 1 + below(7); left > 0;) {
       earlier.push_back(x);
       Value next = (this->*layers[below(std::size(layers))])(x);
@@ -202,16 +203,27 @@ private:
   }
 
   Value conv(Value x) {
+    int64_t channels = getShape(x)[1], groups = pick({1, 1, 1, 2, 3, channels});
+    groups = channels % groups == 0 ? groups : 1;
+    return convolve(x, groups, drawExtent(std::max<int64_t>(65 / groups, 2)));
+  }
+
+  Value depthwise(Value x) {
+    return convolve(x, getShape(x)[1], pick({1, 1, 1, 2}));
+  }
+
+  /// Each group has `width` output channels.
+  Value convolve(Value x, int64_t groups, int64_t width) {
     WindowAttr window = drawWindow(x);
     if (!window)
       return {};
-    int64_t channels = getShape(x)[1], groups = pick({1, 1, 1, 2, 3, channels});
-    groups = channels % groups == 0 ? groups : 1;
-    int64_t width = drawExtent(std::max<int64_t>(65 / groups, 2));
+    int64_t channels = getShape(x)[1];
     int64_t fanIn = channels / groups * llvm::product_of(window.getSize());
     Extents filter = {width * groups, channels / groups};
     llvm::append_range(filter, window.getSize());
     Value y = m.make<ConvOp>(x, weight(filter, fanIn), window, groups);
+    if (chance(3))
+      y = batchNorm(y);
     if (chance(2))
       y = m.make<ReluOp>(
           m.add(y, m.broadcast(weight({filter[0]}), 1, getShape(y))));
@@ -276,6 +288,14 @@ private:
     return m.make<ConcatOp>(parts, drawAxis(x));
   }
 
+  /// A skip connection: the earlier values that fit, along the channels.
+  Value join(Value x) {
+    auto parts = llvm::filter_to_vector(earlier, [&](Value other) {
+      return getShape(other).drop_front(2) == getShape(x).drop_front(2);
+    });
+    return parts.size() > 1 ? m.make<ConcatOp>(parts, 1) : Value();
+  }
+
   Value reduce(Value x) {
     int64_t axis = drawAxis(x);
     auto kind = Reduction(below(4));
@@ -303,6 +323,52 @@ private:
     m.write(running, m.add(m.scale(m.read(running), 0.9), mean));
     return m.div(x,
                  m.unreduce(m.make<SqrtOp>(positive(mean)), axes, getShape(x)));
+  }
+
+  /// A large epsilon keeps a norm of two close values well conditioned.
+  Value normalizeOver(Value x, ArrayRef<int64_t> axes) {
+    return m.make<NormalizeOp>(x, axes, APFloat(0.1));
+  }
+
+  Value scaleChannels(Value x) {
+    auto perChannel = [&] {
+      return m.broadcast(weight({getShape(x)[1]}), 1, getShape(x));
+    };
+    x = m.mul(x, perChannel());
+    return m.add(x, perChannel());
+  }
+
+  Value batchNorm(Value x) {
+    Extents axes = llvm::to_vector(llvm::seq(getRank(x)));
+    axes.erase(axes.begin() + 1);
+    auto moments = MomentsOp::create(m, x, axes);
+    for (Value statistic : moments.getResults()) {
+      VariableOp running =
+          m.declare(Role::Buffer, "moment" + std::to_string(buffers++),
+                    Extents(getShape(statistic)));
+      // A mean may cancel to rounding, which no relative error could judge.
+      m.write(running, m.add(m.read(running), positive(statistic)));
+    }
+    return scaleChannels(normalizeOver(x, axes));
+  }
+
+  /// Batch, group, or instance and layer norm.
+  Value norm(Value x) {
+    auto from = [](int64_t first, Value tensor) {
+      return llvm::to_vector(llvm::seq(first, getRank(tensor)));
+    };
+    if (chance(2))
+      return batchNorm(x);
+    Extents shape(getShape(x));
+    if (int64_t groups = pick({2, 4}); shape[1] % groups == 0 && chance(2)) {
+      shape[1] /= groups;
+      shape.insert(shape.begin() + 1, groups);
+      Value y = m.reshape(x, shape);
+      return scaleChannels(
+          m.reshape(normalizeOver(y, from(2, y)), getShape(x)));
+    }
+    Value y = normalizeOver(x, from(drawAxis(x), x));
+    return m.mul(y, spread(x));
   }
 
   Value dropout(Value x) { return m.dropout(x, 0.25, earlier.size()); }
@@ -334,6 +400,7 @@ private:
   TestModel &m;
   std::mt19937 random;
   SmallVector<Value> earlier, weights;
+  int64_t buffers = 0;
 };
 
 } // namespace

@@ -71,6 +71,20 @@ const Case cases[] = {
        return m.make<SqrtOp>(mean(m, squares(m, y)));
      },
      false},
+    {"LayerNorm", "",
+     [](TestModel &m, Value y) {
+       return m.make<NormalizeOp>(y, Extents{1, 2}, APFloat(1e-5));
+     }},
+    {"BatchNorm", "",
+     [](TestModel &m, Value y) {
+       Value rows = m.reshape(y, {m.batch * 4, 3});
+       Value variance = MomentsOp::create(m, rows, Extents{0}).getVariance();
+       Value factor =
+           m.make<InverseDeviationOp>(rows, Extents{0}, APFloat(0.1));
+       y = m.make<NormalizeOp>(y, Extents{0, 1}, APFloat(1e-5));
+       return m.add(y, m.broadcast(m.add(variance, factor), 2, getShape(y)));
+     },
+     false},
     {"Pairs", "",
      [](TestModel &m, Value y) {
        Value pairs = m.make<ContractOp>(y, y, Extents{0, 2, 3},

@@ -1,6 +1,6 @@
 """Writes ATen ops as ONNX nodes that have PyTorch's values and gradients, at ties and kinks too."""
 
-from xtc_torch.lowerings import activations, arithmetic, layers, losses, movement, norms, randomness, reductions
+from xtc_torch.lowerings import activations, arithmetic, layers, losses, movement, norms, randomness, reductions, resize
 from xtc_torch.lowerings.table import LOWERINGS, Result
 
 __all__ = [
@@ -14,4 +14,5 @@ __all__ = [
     "norms",
     "randomness",
     "reductions",
+    "resize",
 ]

@@ -31,3 +31,15 @@ func.func @others(%x: tensor<2x3xf32>) -> tensor<f32> {
   %2 = graph.reduce mean %1 [0, 1] : (tensor<2x3xf32>) -> tensor<f32>
   return %2 : tensor<f32>
 }
+
+// CHECK-LABEL: @norm
+// CHECK: graph.moments %arg0 [0, 2]
+// CHECK: %[[ROOT:.*]] = graph.sqrt {{.*}} : tensor<3xf32>
+// CHECK: %[[INVERSE:.*]] = graph.div %{{.*}}, %[[ROOT]] : tensor<3xf32>
+// CHECK: %[[CENTRED:.*]] = graph.sub %arg0
+// CHECK: %[[FACTOR:.*]] = graph.broadcast %[[INVERSE]] [1]
+// CHECK: graph.mul %[[CENTRED]], %[[FACTOR]]
+func.func @norm(%x: tensor<2x3x4xf32>) -> tensor<2x3x4xf32> {
+  %0 = graph.normalize %x [0, 2] epsilon 1.0e-5 : tensor<2x3x4xf32>
+  return %0 : tensor<2x3x4xf32>
+}

@@ -280,3 +280,11 @@ func.func @f(%a: tensor<1x1x4xf32>, %b: tensor<1x1x2xi32>) {
   %0 = graph.window_pick %a, %b <size [2] stride [1] dilation [1] low [0] high [0]> : (tensor<1x1x4xf32>, tensor<1x1x2xi32>) -> tensor<1x1x3xf32>
   return
 }
+
+// -----
+
+func.func @f(%a: tensor<2x2xf32>) {
+  // expected-error @below {{reduce needs ascending axes of its input}}
+  %0 = graph.normalize %a [2] epsilon 1.0e-5 : tensor<2x2xf32>
+  return
+}
