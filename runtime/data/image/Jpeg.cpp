@@ -102,6 +102,8 @@ public:
         jpeg_skip_scanlines(&codec, rest - 1);
         readRow(spareRow);
       }
+      // Zeros decode well, so only the end marker shows that no tail is lost.
+      jpeg_finish_decompress(&codec);
     });
     if (isCmyk)
       std::transform(pixels, spareRow, pixels, fromInvertedCmyk);

@@ -59,8 +59,9 @@ Taps::Run weighRun(const AxisFraming &axis, Filter filter, int64_t index,
   // Shrinking widens the filter, which is what prevents aliasing.
   double stretch = std::max(step, 1.0), shrink = 1 / stretch;
   double centre = (index + 0.5) * step, reach = filter.radius * stretch;
-  int64_t first = std::max<int64_t>(centre - reach + 0.5, 0);
-  int64_t end = std::min<int64_t>(centre + reach + 0.5, axis.length);
+  int64_t first = std::max<int64_t>(std::floor(centre - reach + 0.5), 0);
+  int64_t end =
+      std::min<int64_t>(std::floor(centre + reach + 0.5), axis.length);
 
   Taps::Run run{axis.start + first, end - first, weights.size()};
   double total = 0;

@@ -30,13 +30,13 @@ def predict(source, *flags):
     return dict(np.load("out.npz"))
 
 
-for name, index in zip(NAMES, ORDER):
+for name, index in zip(NAMES, ORDER, strict=True):
     write(f"set/{name}", png(PIXELS[index]))
 for stray in ".DS_Store", ".ipynb_checkpoints/a.png", "__MACOSX/9/a.png", "9/._a.png", "9/.old/a.png", "9/Thumbs.db":
     write(f"set/{stray}", b"stray")
 write("images", idx(PIXELS[ORDER]))
 write("labels", idx(LABEL[ORDER].astype("u1")))
-lines = [f"{name} {LABEL[index]}" for name, index in zip(NAMES, ORDER)]
+lines = [f"{name} {LABEL[index]}" for name, index in zip(NAMES, ORDER, strict=True)]
 write("set/list", "\n".join(lines).encode())
 write("windows.txt", "".join(["\ufeff\r\n", *(f"set/{line[:-2]}\t{line[-1]} \r\n\r\n" for line in lines)]).encode())
 write("lists/absolute", "".join(f"{Path('set').resolve()}/{line}\n" for line in lines).encode())

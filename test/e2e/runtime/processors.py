@@ -5,9 +5,11 @@
 import os
 import platform
 import shutil
+from pathlib import Path
 
 import numpy as np
-from support import compile_model, load_weights, metrics, refuses, xtrun
+from pictures import RGB, png
+from support import compile_model, load_weights, metrics, random, refuses, xtrun
 
 compile_model()
 for targets in "a64fx", "neon,a64fx", "avx2", "avx512":
@@ -27,6 +29,16 @@ assert "neon code" in xtrun("neon,a64fx.xtc", *train, "-steps=9", "-out=moved", 
 np.testing.assert_allclose(*([line["loss"] for line in metrics(run)] for run in ("moved", "m.run")), rtol=1e-5)
 for name, expected in load_weights("m.run").items():
     np.testing.assert_allclose(load_weights("moved")[name], expected, atol=1e-5)
+
+# Both decode, crop and resize images alike.
+for index in range(12):
+    Path(f"images/{index % 3}").mkdir(parents=True, exist_ok=True)
+    Path(f"images/{index % 3}/{index}.png").write_bytes(png(random.integers(0, 256, (9 + index, 17, 3)), RGB))
+augment = "preprocess { train { random_resized_crop {} random_horizontal_flip {} } interpolation: BICUBIC }"
+for target, program in ("native", "xtrun"), ("a64fx", "xtrun-a64fx"):
+    compile_model("-batch=8", f"-target={target}", solver=augment, output="images.xtc")
+    xtrun("images.xtc", "-data=images", "-threads=2", "-steps=4", f"-out={target}", program=program)
+np.testing.assert_allclose(*([line["loss"] for line in metrics(run)] for run in ("a64fx", "native")), rtol=1e-5)
 
 refuses("the a64fx variant needs sve", "a64fx.xtc", *train, **on("cortex-a72"))
 refuses("have 256 bits; compile with -target=neon", "a64fx.xtc", *train, **on("a64fx,sve256=on"))

@@ -91,9 +91,12 @@ TEST(Jpeg, APartHasThePixelsOfTheWhole) {
 TEST(Jpeg, DamageOutsideThePartIsFound) {
   for (bool progressive : {false, true}) {
     std::string file = noisyJpeg({{53, 75}, 2, 2, progressive});
-    for (size_t kept = 3; kept < file.size() - 2; kept += 7)
+    for (size_t kept = 3; kept < file.size(); kept += 7)
       ASSERT_TRUE(failsWith([&] { decode(file.substr(0, kept), {0, 0, 1, 1}); },
                             "is a JPEG file that is truncated"));
+    std::string unfilled = file.substr(0, file.size() - 50).append(9999, '\0');
+    EXPECT_TRUE(
+        failsWith([&] { decode(unfilled, {0, 0, 1, 1}); }, "truncated"));
     file.erase(file.size() - 100, 80);
     EXPECT_TRUE(
         failsWith([&] { decode(file, {0, 0, 1, 1}); }, "Corrupt JPEG data"));
