@@ -64,4 +64,7 @@ compile_model(solver="preprocess { scale: 0.5 mean: 64 std: 32 }", output="centr
 compile_model(solver="", output="plain.xtc")
 np.savez("bytes.npz", x=PIXELS, label=LABEL)
 np.savez("centred.npz", x=(PIXELS / 2 - 64) / 32, label=LABEL)
-assert train("set", "centred.xtc")[0] == train("bytes.npz", "centred.xtc")[0] == train("centred.npz", "plain.xtc")[0]
+centred, _ = train("set", "centred.xtc")
+assert centred == train("bytes.npz", "centred.xtc")[0]
+# Only the metrics: the weights' metadata holds the preprocessing.
+assert centred[0] == train("centred.npz", "plain.xtc")[0][0]
