@@ -62,7 +62,8 @@ LogicalResult freezeStatistics(Model &model) {
       write.erase();
   }
   if (!stopped.empty())
-    model.remark() << "frozen statistics: " << summarizeNames(stopped);
+    model.remark() << "the solver freezes these statistics: "
+                   << summarizeNames(stopped);
   else if (!moving.empty() && !model.solver.freeze().empty())
     model.remark() << "running statistics still follow the data, also in "
                       "frozen layers; `freeze_statistics` would stop them";

@@ -157,6 +157,13 @@ LogicalResult StoreOp::verify() {
   return verifyIndices(*this, getIndices(), getRank(getTensor()));
 }
 
+LogicalResult FetchOp::verify() {
+  auto contraction = dyn_cast<ContractOp>((*this)->getParentOp());
+  if (!contraction || (*this)->getParentRegion() != &contraction.getEpilogue())
+    return emitOpError("belongs in the epilogue of a contraction");
+  return verifyIndices(*this, getIndices(), getRank(getTensor()));
+}
+
 LogicalResult IndexOp::verify() {
   return verifyIndices(*this, getIndices(), 1);
 }

@@ -202,6 +202,7 @@ def Kernel_FetchOp : Kernel_BodyOp<"fetch"> {
   let assemblyFormat = [{
     $bytes `from` $tensor `` custom<Indices>($indices) attr-dict `:` type($tensor)
   }];
+  let hasVerifier = 1;
 }
 
 def Kernel_IndexOp : Kernel_BodyOp<"index", [Pure]> {

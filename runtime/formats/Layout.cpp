@@ -19,10 +19,14 @@ class Walk {
 public:
   Walk(const Shape &shape, const proto::Placement &placement, Visit visit)
       : shape(shape), strides(denseStrides(shape)), placement(placement),
-        rank(shape.size()), visit(visit) {
-    for (int axis = 0; axis < rank; ++axis)
-      if (shape[axis] > 1 && (along < 0 || stepOf(axis) < stepOf(along)))
+        visit(visit) {
+    for (int axis = 0; axis < static_cast<int>(shape.size()); ++axis) {
+      if (shape[axis] <= 1)
+        continue;
+      innermost = axis;
+      if (along < 0 || stepOf(axis) < stepOf(along))
         along = axis;
+    }
   }
 
   void all() {
@@ -50,14 +54,23 @@ private:
     return strides[along] == 1 ? length : std::min(length, lineElements);
   }
 
-  void from(int axis, const Run &outer) {
+  void from(int axis, Run outer) {
+    if (axis == innermost && axis != along && !isPanelled(axis)) {
+      // Most of a transposition's runs start here.
+      for (int64_t left = shape[axis], step = stepOf(axis); left > 0; --left) {
+        visit(outer);
+        outer.logical += strides[axis];
+        outer.placed += step;
+      }
+      return;
+    }
     for (int64_t index = 0; index < shape[axis];) {
       Run run = outer;
       run.logical += index * strides[axis];
       run.placed += placedOffset(placement, axis, index);
       if (axis == along)
         run.length = runLength(index);
-      if (axis + 1 == rank)
+      if (axis == innermost)
         visit(run);
       else
         from(axis + 1, run);
@@ -68,9 +81,9 @@ private:
   const Shape &shape;
   Shape strides;
   const proto::Placement &placement;
-  int rank;
   Visit visit;
-  int along = -1;
+  /// Axes that are longer than 1, if there are any.
+  int along = -1, innermost = -1;
 };
 
 template <size_t Size>

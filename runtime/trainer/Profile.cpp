@@ -49,8 +49,12 @@ std::vector<KernelCost> kernelCosts(const Program &program,
   return costs;
 }
 
-std::vector<LayerCost> layerCosts(const std::vector<KernelCost> &kernels) {
+std::vector<LayerCost> layerCosts(const proto::Manifest &manifest,
+                                  const std::vector<KernelCost> &kernels) {
   std::set<std::string> names;
+  for (const proto::Tensor &tensor : manifest.tensors())
+    if (isWeight(tensor))
+      names.insert(tensor.name().substr(0, tensor.name().rfind('.')));
   for (const KernelCost &kernel : kernels)
     if (kernel.entry == entries::grad || kernel.entry == entries::eval)
       names.insert(kernel.layer);

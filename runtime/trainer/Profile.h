@@ -43,7 +43,8 @@ std::vector<KernelCost> kernelCosts(const Program &program,
                                     int64_t timedCalls);
 
 /// Sums launches by layer, in the order in which the layers first run.
-std::vector<LayerCost> layerCosts(const std::vector<KernelCost> &kernels);
+std::vector<LayerCost> layerCosts(const proto::Manifest &manifest,
+                                  const std::vector<KernelCost> &kernels);
 
 } // namespace xtc
 

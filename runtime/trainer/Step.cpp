@@ -18,11 +18,20 @@ bool hasNonFinite(std::string_view bytes, bool allowInfinite) {
   return found;
 }
 
-bool hasNonFinite(const HostTensor &value, bool allowInfinite) {
-  return (value.dtype == DType::F32 &&
-          hasNonFinite<float>(value.bytes, allowInfinite)) ||
-         (value.dtype == DType::F64 &&
-          hasNonFinite<double>(value.bytes, allowInfinite));
+bool hasNonFinite(DType type, std::string_view bytes, bool allowInfinite) {
+  return (type == DType::F32 && hasNonFinite<float>(bytes, allowInfinite)) ||
+         (type == DType::F64 && hasNonFinite<double>(bytes, allowInfinite));
+}
+
+bool hasNonFinite(const Program &program, int index, bool allowInfinite) {
+  const Tensor &tensor = program.manifest().tensors(index);
+  DType type = dtypeOf(tensor);
+  // Looking where it lies is much faster than reading it, but sees padding too.
+  std::string_view placed(program.data(tensor.role(), tensor.name()),
+                          program.variant().placements(index).bytes());
+  return hasNonFinite(type, placed, allowInfinite) &&
+         hasNonFinite(type, program.read(tensor.role(), tensor.name()).bytes,
+                      allowInfinite);
 }
 
 Weights readBuffers(const Program &program) {
@@ -71,21 +80,23 @@ StepResult runStep(Program &program, Feeder &feeder,
 }
 
 std::optional<std::string> findNonFiniteGradient(const Program &program) {
-  for (const Tensor &tensor : program.manifest().tensors())
-    if (tensor.role() == Tensor::GRADIENT &&
-        hasNonFinite(program.read(tensor.role(), tensor.name()), false))
-      return tensor.name();
+  const auto &tensors = program.manifest().tensors();
+  for (int i = 0; i < tensors.size(); ++i)
+    if (tensors[i].role() == Tensor::GRADIENT &&
+        hasNonFinite(program, i, /*allowInfinite=*/false))
+      return tensors[i].name();
   return std::nullopt;
 }
 
 std::optional<std::string> findNonFiniteState(const Program &program) {
-  for (const Tensor &tensor : program.manifest().tensors()) {
+  const auto &tensors = program.manifest().tensors();
+  for (int i = 0; i < tensors.size(); ++i) {
+    Tensor::Role role = tensors[i].role();
     // A buffer may be a mask that holds infinities on purpose.
-    bool isBuffer = tensor.role() == Tensor::BUFFER;
-    if ((isBuffer || tensor.role() == Tensor::PARAMETER ||
-         tensor.role() == Tensor::OPTIMIZER) &&
-        hasNonFinite(program.read(tensor.role(), tensor.name()), isBuffer))
-      return tensor.name();
+    bool isBuffer = role == Tensor::BUFFER;
+    if ((isBuffer || role == Tensor::PARAMETER || role == Tensor::OPTIMIZER) &&
+        hasNonFinite(program, i, isBuffer))
+      return tensors[i].name();
   }
   return std::nullopt;
 }

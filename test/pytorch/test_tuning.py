@@ -134,6 +134,7 @@ def test_a_frozen_trunk_has_no_backward_pass(tmp_path):
         run("xtrun", "bench", comparison.artifact, "-profile", "-json", "-steps=1").stdout.splitlines()[-1]
     )
     assert {layer["layer"] for layer in profile["layers"] if layer["backward"]["bytes"]} <= {"fc", "loss"}
+    assert {layer["layer"] for layer in profile["layers"]} <= {"loss", *dict(comparison.model.named_modules())}
 
 
 def test_unfreeze_beats_requires_grad(tmp_path):

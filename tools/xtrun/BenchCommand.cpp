@@ -99,8 +99,9 @@ Json costJson(const Cost &cost) {
           {"gb_per_s", cost.gigabytesPerSecond()}};
 }
 
-void addProfile(const std::vector<KernelCost> &kernels, Json &object) {
-  for (const LayerCost &layer : layerCosts(kernels))
+void addProfile(const std::vector<LayerCost> &layers,
+                const std::vector<KernelCost> &kernels, Json &object) {
+  for (const LayerCost &layer : layers)
     object["layers"].push_back({{"layer", layer.name},
                                 {"forward", costJson(layer.forward)},
                                 {"backward", costJson(layer.backward)},
@@ -138,10 +139,11 @@ void benchCommand(const Flags &flags) {
   BenchResult result = bench(program, options);
   double megabytes = peakResidentBytes() / 0x1p20;
 
+  std::vector<LayerCost> layers = layerCosts(model.manifest(), result.kernels);
   if (flags.kernels)
     logKernels(result);
   if (flags.profile)
-    logLayers(layerCosts(result.kernels));
+    logLayers(layers);
   logTiming("eval", result.evaluation);
   logTiming("step", result.step);
   log("peak memory {:.1f} MiB", megabytes);
@@ -161,7 +163,7 @@ void benchCommand(const Flags &flags) {
       {"threads", program.team().size()},
       {"target", program.variant().target()}};
   if (options.profile)
-    addProfile(result.kernels, object);
+    addProfile(layers, result.kernels, object);
   printJson(object);
 }
 
