@@ -11,11 +11,13 @@ xtc_library(xtcCpu
   SplitReductions.cpp
   TileModel.cpp
   Winograd.cpp
+  WinogradChoice.cpp
   WinogradTransform.cpp
   codegen/BodyEmitter.cpp
   codegen/ContractionEmitter.cpp
   codegen/Edges.cpp
   codegen/Emitter.cpp
+  codegen/FetchList.cpp
   codegen/Functions.cpp
   codegen/GenerateKernels.cpp
   codegen/Lookahead.cpp

@@ -11,7 +11,7 @@ class CpuPass<string name, string anchor> : Pass<name, anchor> {
 def WinogradPass : CpuPass<"cpu-winograd", "::mlir::func::FuncOp"> {
   let summary = "Lower convolutions by Winograd's algorithm where it is faster";
   let description = [{
-    A 3x3 or 5x5 convolution of stride 1 becomes transforms of small tiles around
+    A convolution with a square window becomes transforms of small tiles around
     one batched contraction. Its gradients are the transposes of those steps, so
     directions with the same tile share their transforms.
   }];

@@ -54,10 +54,13 @@ private:
   /// A strip's scalars should stay in L1 while it crosses the columns.
   SmallVector<int64_t> chooseChunks(ArrayRef<int64_t> reductions) {
     bool streams = std::abs(factors.scalars.getStride(reductions.back())) == 1;
-    // A strided row uses a line for each step, and at times two.
+    // A strided row uses a line for each step, and at times two. Wide vectors
+    // push those out of L1 anyway, which leaves less reason to cut.
+    int64_t lines = processor.l1Bytes / processor.lineBytes /
+                    (tileWidth * elementBytes > processor.lineBytes ? 2 : 4);
     int64_t room =
         streams ? processor.l1Bytes * 3 / 8 / (tile.height * elementBytes)
-                : processor.l1Bytes / 4 / processor.lineBytes;
+                : lines;
     // Cutting a reduction that nearly fits costs more than it saves.
     if (llvm::product_of(contraction.getReductions()) <= 2 * room)
       room *= 2;

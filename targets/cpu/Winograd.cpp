@@ -1,6 +1,6 @@
 #include "compiler/lowering/Windows.h"
 #include "targets/cpu/Passes.h"
-#include "targets/cpu/WinogradTransform.h"
+#include "targets/cpu/WinogradChoice.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -15,55 +15,20 @@ using Operand = WinogradTransform::Operand;
 
 namespace {
 
-/// F(4, 5) has several times the error of a direct sum. In the forward pass
-/// that would flip as many more ReLUs and maxima, and each flip moves the
-/// gradients far more than rounding does.
-int64_t chooseTileSide(Operation *op, int64_t taps) {
-  return taps == 5 && isa<graph::ConvOp>(op) ? 2 : 4;
-}
-
 /// A convolution in any direction. Its three tensors each have a transformed
 /// form, a matrix for each point: [tile, in], [in, out] and [tile, out]. A
 /// tile's points lie together, so that its transform moves one run of memory.
 class Convolution {
 public:
   Convolution(Operation *op, graph::WindowAttr window,
-              std::array<Value, 3> tensors)
-      : op(op), window(window), tensors(tensors), taps(window.getSize()[0]),
-        tileSide(chooseTileSide(op, taps)), side(taps + tileSide - 1),
-        in(getType(Operand::Input).getDimSize(1)),
+              std::array<Value, 3> tensors, WinogradTile tile)
+      : op(op), window(window), tensors(tensors), tile(tile),
+        side(tile.countPoints()), in(getType(Operand::Input).getDimSize(1)),
         out(getType(Operand::Output).getDimSize(1)) {
     ArrayRef<int64_t> shape = getType(Operand::Output).getShape();
     tileGrid.push_back(shape[0]);
     for (int64_t extent : shape.drop_front(2))
-      tileGrid.push_back(llvm::divideCeil(extent, tileSide));
-  }
-
-  bool isWorthIt(const Processor &processor) const {
-    static constexpr int64_t unit[] = {1, 1};
-    ArrayRef<int64_t> ones = unit;
-    if (window.getStride() != ones || window.getDilation() != ones ||
-        window.getSize()[1] != taps || !WinogradTransform::supports(taps) ||
-        getType(Operand::Weights).getDimSize(1) != in)
-      return false;
-    // Rounding errors grow with the channels, and must stay under 1e-5.
-    if (std::max(in, out) > (taps == 3 ? 2048 : 128))
-      return false;
-
-    // In cycles for a transformed vector, with its way to the cache and back.
-    // The weights' come from further away.
-    constexpr double transformCycles = 4, weightCycles = 10;
-    double inVectors = llvm::divideCeil(in, processor.getLanes());
-    double outVectors = llvm::divideCeil(out, processor.getLanes());
-    double product = in * outVectors / processor.fmaPipes;
-    int64_t pixels = getType(Operand::Output).getNumElements() / out;
-    double direct = pixels * taps * taps * product;
-    double transformed =
-        side * side *
-        (llvm::product_of(tileGrid) *
-             (product + (inVectors + outVectors) * transformCycles) +
-         in * outVectors * weightCycles);
-    return transformed < 0.8 * direct;
+      tileGrid.push_back(llvm::divideCeil(extent, tile.outputs));
   }
 
   /// The tensor `wanted`, from the other two.
@@ -127,8 +92,9 @@ private:
     Indices at = b.addLoops(tileGrid);
     at.push_back(b.addLoop(getType(operand).getDimSize(1)));
     int64_t padded = operand == Operand::Input;
-    AffineExpr top = at[1] * tileSide - padded * window.getLow()[0];
-    AffineExpr left = at[2] * tileSide - padded * window.getLow()[1];
+    int64_t step = tile.outputs * (padded ? tile.stride : 1);
+    AffineExpr top = at[1] * step - padded * window.getLow()[0];
+    AffineExpr left = at[2] * step - padded * window.getLow()[1];
     return {[=](int64_t row, int64_t column) {
               return Indices{at[0], at[3], top + row, left + column};
             },
@@ -147,7 +113,7 @@ private:
     KernelBuilder b(op, describe(("transform_" + getName(operand)).str()));
     Square square = addSquareLoops(b, operand);
     int64_t result = b.addResult(getTransformedType(operand));
-    WinogradTransform(operand, tileSide, taps)
+    WinogradTransform(operand, tile)
         .toPoints(
             b,
             [&](int64_t row, int64_t column) {
@@ -164,14 +130,14 @@ private:
     auto add = [&](int64_t extent, Operand lacking) {
       return wanted == lacking ? b.addReduction(extent) : b.addLoop(extent);
     };
-    Indices tile;
+    Indices place;
     for (int64_t extent : tileGrid)
-      tile.push_back(add(extent, Operand::Weights));
+      place.push_back(add(extent, Operand::Weights));
     AffineExpr point = b.addLoop(side * side);
     AffineExpr from = add(in, Operand::Output);
     AffineExpr to = add(out, Operand::Input);
     auto at = [&](Operand operand) {
-      return arrange<AffineExpr>(operand, tile, point, from, to);
+      return arrange<AffineExpr>(operand, place, point, from, to);
     };
     Value sum = b.contract(factors[0].second, at(factors[0].first),
                            factors[1].second, at(factors[1].first));
@@ -198,7 +164,7 @@ private:
       };
     }
     int64_t result = b.addResult(type);
-    WinogradTransform(operand, tileSide, taps)
+    WinogradTransform(operand, tile)
         .fromPoints(
             b,
             [&](int64_t row, int64_t column) {
@@ -213,9 +179,10 @@ private:
   Value overlap(Value squares) {
     KernelBuilder b(op, describe("overlap"));
     RankedTensorType type = getType(Operand::Input);
-    auto tiling = graph::WindowAttr::get(b.getContext(), {side, side},
-                                         {tileSide, tileSide}, {1, 1},
-                                         window.getLow(), window.getHigh());
+    int64_t step = tile.outputs * tile.stride;
+    auto tiling =
+        graph::WindowAttr::get(b.getContext(), {side, side}, {step, step},
+                               {1, 1}, window.getLow(), window.getHigh());
     AffineExpr sample = b.addLoop(tileGrid[0]);
     WindowIndices at =
         addTransposedLoops(b, tiling, type.getShape().drop_front(2));
@@ -231,9 +198,9 @@ private:
   graph::WindowAttr window;
   /// By operand. That of the op's own result only gives a type.
   std::array<Value, 3> tensors;
-  /// The sides of the weights, of a tile of outputs and of a square of inputs.
-  int64_t taps, tileSide, side;
-  int64_t in, out;
+  WinogradTile tile;
+  /// The side of a square of inputs, and the channels.
+  int64_t side, in, out;
   /// Samples, and the rows and columns of tiles in one.
   SmallVector<int64_t> tileGrid;
 };
@@ -244,9 +211,13 @@ struct Winograd : ProcessorPass<impl::WinogradPassBase<Winograd>> {
   template <typename OpTy>
   void lower(OpTy op, Operand wanted, Value input, Value weights,
              Value output) {
-    Convolution convolution(op, op.getWindow(), {input, weights, output});
-    if (!convolution.isWorthIt(*processor))
+    std::optional<WinogradTile> tile = chooseWinogradTile(
+        op.getWindow(), getShape(weights), getShape(output),
+        /*isGradient=*/wanted != Operand::Output, *processor);
+    if (!tile || op.getGroups() != 1)
       return;
+    Convolution convolution(op, op.getWindow(), {input, weights, output},
+                            *tile);
     op.replaceAllUsesWith(convolution.compute(wanted));
     op.erase();
   }

@@ -1,18 +1,28 @@
 #include "targets/cpu/WinogradTransform.h"
 
+#include <numeric>
+
 using namespace xtc;
 using namespace xtc::cpu;
 using kernel::KernelBuilder;
 
 namespace {
 
-constexpr size_t firstPair = 2;
+using Operand = WinogradTransform::Operand;
+using Row = SmallVector<double>;
 
-/// The finite points. These have a third or less of the usual points' error.
-SmallVector<double> getPoints(int64_t side) {
-  if (side == 6)
-    return {0, 0.625, -0.625, 1.5, -1.5};
-  return {0, 1, -1, 2, -2, 0.5, -0.5};
+constexpr int64_t mostPoints = 8;
+
+/// All of `count` points but infinity, with the pairs last. They give the least
+/// error growth, which is a third or less of that of the usual points.
+Row getFinitePoints(int64_t count) {
+  static const Row positive[] = {
+      {1},        {1}, {0.375, 1.25}, {0.625, 1.5}, {0.3125, 0.875, 1.75},
+      {1, 2, 0.5}};
+  Row points(1 - count % 2, 0.0);
+  for (double point : positive[count - 3])
+    points.append({point, -point});
+  return points;
 }
 
 /// The coefficients of the product of (x - root), but for `skipped`.
@@ -49,13 +59,38 @@ Value combine(KernelBuilder &b, ArrayRef<double> weights,
   return sum;
 }
 
-/// Replaces each pair by its sum and its difference.
-void butterfly(KernelBuilder &b, MutableArrayRef<Value> points) {
-  for (size_t pair = firstPair; pair < points.size(); pair += 2) {
-    Value sum = b.make<arith::AddFOp>(points[pair], points[pair + 1]);
-    points[pair + 1] = b.make<arith::SubFOp>(points[pair], points[pair + 1]);
-    points[pair] = sum;
+/// The rows of a correlation of stride 1: for infinity, then the finite points.
+SmallVector<Row> interpolate(Operand operand, int64_t outputs, int64_t taps) {
+  Row points = getFinitePoints(outputs + taps - 1);
+  if (operand == Operand::Input) {
+    SmallVector<Row> rows{expandRoots(points, INFINITY)};
+    for (double point : points)
+      rows.push_back(expandRoots(points, point));
+    return rows;
   }
+  int64_t length = operand == Operand::Weights ? taps : outputs;
+  SmallVector<Row> rows{Row(length, 0.0)};
+  rows.front().back() = 1;
+  for (double point : points) {
+    double power = 1;
+    if (operand == Operand::Weights)
+      for (double other : points)
+        power /= other == point ? 1 : point - other;
+    Row &row = rows.emplace_back();
+    for (int64_t degree = 0; degree < length; ++degree, power *= point)
+      row.push_back(power);
+  }
+  return rows;
+}
+
+/// The rows for a single tap, which multiplies each value as it is.
+SmallVector<Row> passThrough(Operand operand, int64_t outputs) {
+  if (operand == Operand::Weights)
+    return SmallVector<Row>(outputs, Row{1});
+  SmallVector<Row> rows(outputs, Row(outputs, 0.0));
+  for (auto [number, row] : llvm::enumerate(rows))
+    row[number] = 1;
+  return rows;
 }
 
 void alongBothSides(
@@ -77,30 +112,41 @@ void alongBothSides(
 
 } // namespace
 
-WinogradTransform::WinogradTransform(Operand operand, int64_t outputs,
-                                     int64_t taps) {
-  SmallVector<double> points = getPoints(outputs + taps - 1);
-  int64_t length = operand == Operand::Weights ? taps : outputs;
-  for (double point : points) {
-    if (operand == Operand::Input) {
-      rows.push_back(expandRoots(points, point));
-      continue;
-    }
-    double power = 1;
-    if (operand == Operand::Weights)
-      for (double other : points)
-        power /= other == point ? 1 : point - other;
-    SmallVector<double> &row = rows.emplace_back();
-    for (int64_t degree = 0; degree < length; ++degree, power *= point)
-      row.push_back(power);
-  }
-  SmallVector<double> infinity(length, 0);
-  infinity.back() = 1;
-  rows.insert(rows.begin() + 1, operand == Operand::Input
-                                    ? expandRoots(points, INFINITY)
-                                    : infinity);
+bool WinogradTile::isSupported() const {
+  return outputs > 1 && taps > stride &&
+         outputs + int64_t(llvm::divideCeil(taps, stride)) - 1 <= mostPoints;
+}
 
-  for (size_t pair = firstPair; pair < rows.size(); pair += 2)
+double WinogradTile::estimateErrorGrowth() const {
+  // Each product is rounded on its own. The variances along the two sides
+  // multiply, so that of one side is the square's error.
+  Row variances(countPoints(), 1.0);
+  for (Operand operand : {Operand::Input, Operand::Weights, Operand::Output})
+    for (auto [variance, gain] :
+         llvm::zip(variances, WinogradTransform(operand, *this).getGains()))
+      variance *= gain;
+  return llvm::sum_of(variances) / (outputs * taps);
+}
+
+WinogradTransform::WinogradTransform(Operand operand, WinogradTile tile) {
+  int64_t length =
+      std::array{tile.countPoints(), tile.taps, tile.outputs}[int(operand)];
+  for (int64_t phase = 0; phase < tile.stride; ++phase) {
+    int64_t taps = llvm::divideCeil(tile.taps - phase, tile.stride);
+    SmallVector<Row> own = taps == 1 ? passThrough(operand, tile.outputs)
+                                     : interpolate(operand, tile.outputs, taps);
+    if (taps > 1)
+      for (size_t pair = 2 - own.size() % 2; pair < own.size(); pair += 2)
+        pairs.push_back(rows.size() + pair);
+    for (const Row &coefficients : own) {
+      Row &row = rows.emplace_back(length, 0.0);
+      for (auto [at, coefficient] : llvm::enumerate(coefficients))
+        row[operand == Operand::Output ? at : phase + at * tile.stride] =
+            coefficient;
+    }
+  }
+
+  for (size_t pair : pairs)
     for (auto [plus, minus] : llvm::zip(rows[pair], rows[pair + 1])) {
       double half = (plus - minus) / 2;
       plus -= half;
@@ -108,6 +154,26 @@ WinogradTransform::WinogradTransform(Operand operand, int64_t outputs,
       // Rounding must not leave a term where the exact value is zero.
       (std::abs(plus) < std::abs(minus) ? plus : minus) = 0;
     }
+}
+
+SmallVector<double> WinogradTransform::getGains() const {
+  Row gains;
+  for (const Row &row : rows)
+    gains.push_back(
+        std::inner_product(row.begin(), row.end(), row.begin(), 0.0));
+  for (size_t pair : pairs)
+    gains[pair] = gains[pair + 1] += gains[pair];
+  return gains;
+}
+
+/// Replaces each pair by its sum and its difference.
+void WinogradTransform::butterfly(KernelBuilder &b,
+                                  MutableArrayRef<Value> points) const {
+  for (size_t pair : pairs) {
+    Value sum = b.make<arith::AddFOp>(points[pair], points[pair + 1]);
+    points[pair + 1] = b.make<arith::SubFOp>(points[pair], points[pair + 1]);
+    points[pair] = sum;
+  }
 }
 
 SmallVector<Value> WinogradTransform::multiply(KernelBuilder &b,
@@ -124,7 +190,7 @@ WinogradTransform::multiplyTransposed(KernelBuilder &b,
                                       ArrayRef<Value> points) const {
   SmallVector<Value> paired(points), values;
   butterfly(b, paired);
-  for (int64_t column = 0; column < countValues(); ++column)
+  for (size_t column = 0; column < rows.front().size(); ++column)
     values.push_back(combine(
         b, llvm::map_to_vector(rows, [&](auto &row) { return row[column]; }),
         paired));
@@ -133,13 +199,13 @@ WinogradTransform::multiplyTransposed(KernelBuilder &b,
 
 void WinogradTransform::toPoints(KernelBuilder &b, Load load,
                                  Store store) const {
-  alongBothSides(countValues(), countPoints(), load, store,
+  alongBothSides(rows.front().size(), rows.size(), load, store,
                  [&](ArrayRef<Value> line) { return multiply(b, line); });
 }
 
 void WinogradTransform::fromPoints(KernelBuilder &b, Load load,
                                    Store store) const {
   alongBothSides(
-      countPoints(), countValues(), load, store,
+      rows.size(), rows.front().size(), load, store,
       [&](ArrayRef<Value> line) { return multiplyTransposed(b, line); });
 }

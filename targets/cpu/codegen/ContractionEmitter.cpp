@@ -1,6 +1,7 @@
 // The register tile, and the loops around it. TilingAttr describes them.
 
 #include "targets/cpu/codegen/BodyEmitter.h"
+#include "targets/cpu/codegen/FetchList.h"
 #include "targets/cpu/codegen/GenerateKernels.h"
 #include "targets/cpu/codegen/ReductionNest.h"
 
@@ -85,9 +86,16 @@ private:
     e.loop(begin, end, tiling.getRun(), [&](Int first) {
       Int count = e.min(e.subtract(end, first), tiling.getRun());
       e.loop(0, chunks, 1, [&](Int chunk) {
-        if (packed)
+        if (packed) {
           pack(locateStrip(first), chunk);
+          Value goesOn = e.isLess(chunk, chunks - 1);
+          nextPack.chunk = e.select(goesOn, chunk + 1, 0);
+          Strip next =
+              locateStrip(e.select(goesOn, first, e.add(first, count)));
+          nextPack.start = locatePack(next);
+        }
         e.loop(0, count, 1, [&](Int strip) {
+          nextPack.strip = strip;
           emitStrip(e.add(first, strip), chunk,
                     e.advance(sums, element, e.multiply(strip, stripElements)));
         });
@@ -95,12 +103,16 @@ private:
     });
   }
 
-  /// Copies a chunk of a block of vectors into the order that tiles read.
-  void pack(const Strip &strip, Int chunk) {
+  Cursor locatePack(const Strip &strip) {
     Cursor start{strip.point};
     start.point[vectorLoop] = strip.firstColumn;
     start.vectors = e.getAddress(factors.vectors, start.point);
     start.packed = packed;
+    return start;
+  }
+
+  /// Copies a chunk of a block of vectors into the order that tiles read.
+  void pack(const Strip &strip, Int chunk) {
     Int columns = e.min(e.subtract(extents[vectorLoop], strip.firstColumn),
                         tiling.getColumns());
     auto copyStep = [&](const Cursor &cursor, ValueRange) {
@@ -116,7 +128,7 @@ private:
       });
       return Values();
     };
-    reduction.walk(chunk, start, {}, copyStep);
+    reduction.walk(chunk, locatePack(strip), {}, copyStep);
   }
 
   void prefetch(Value address, int64_t ahead, int64_t elements) {
@@ -143,8 +155,8 @@ private:
     Strip strip = locateStrip(number);
     following = locateStrip(number + 1);
     following.height = tiling.getHeight();
-    strip.chunk = chunk;
-    strip.sums = sums;
+    strip.chunk = following.chunk = chunk;
+    strip.sums = following.sums = sums;
     auto emitWithHeight = [&](int64_t height) {
       strip.height = height;
       emitColumns(strip);
@@ -213,15 +225,12 @@ private:
     Cursor cursor{strip.point, scalars};
     cursor.point[vectorLoop] = column;
     cursor.vectors = e.getAddress(factors.vectors, cursor.point);
-    e.when(e.isLess(chunks - 2, strip.chunk),
-           [&] { prefetchEpilogue(strip, column, vectors); });
     Int localColumn = e.subtract(column, strip.firstColumn);
     if (packed)
       cursor.packed =
           e.advance(packed, element, e.multiply(localColumn, chunkSteps));
 
-    prefetchScalars(strip.chunk, localColumn);
-    fetchForLater();
+    FetchList fetches = listFetches(localColumn, vectors);
     Value kept;
     if (chunks > 1) {
       kept = e.advance(strip.sums, element,
@@ -233,6 +242,8 @@ private:
     Values sums = reduction.walk(strip.chunk, cursor,
                                  Values(strip.height * vectors, zeros),
                                  [&](const Cursor &at, ValueRange carried) {
+                                   if (at.startsTurn)
+                                     fetches.fetchShare(at.step);
                                    return emitStep(at, carried);
                                  });
     if (chunks == 1)
@@ -258,59 +269,74 @@ private:
         [&] { emitEpilogue(strip, column, isWhole, sums); });
   }
 
-  /// Each tile of a strip fetches its part of the following strip's rows.
-  void prefetchScalars(Int chunk, Int localColumn) {
-    constexpr int64_t mostLines = 4;
-    int64_t part =
-        llvm::divideCeil(chunkSteps, tiling.getColumns() / tileWidth);
-    if (!isLarge(factors.scalars) || contraction.getReductions().size() > 1 ||
-        reduction.getScalarStride() != 1 ||
-        part * getElementBytes(element) > mostLines * e.processor.lineBytes)
-      return;
-    Int first = e.add(e.multiply(chunk, chunkSteps),
-                      e.multiply(e.quotient(localColumn, tileWidth), part));
-    for (Value row : locateScalars(following))
-      prefetch(e.advance(row, element, first), 0, part);
+  FetchList listFetches(Int localColumn, int64_t vectors) {
+    FetchList fetches(e, chunkSteps, reduction.countStepsInTurn());
+    listEpilogue(fetches, localColumn, vectors);
+    listScalars(fetches, localColumn);
+    listNextPack(fetches, localColumn);
+    listFetchOps(fetches);
+    fetches.write();
+    return fetches;
   }
 
-  /// Does one tile's share of the kernel's fetches.
-  void fetchForLater() {
+  /// Each tile of a strip fetches its part of the following strip's rows.
+  void listScalars(FetchList &fetches, Int localColumn) {
+    if (!isLarge(factors.scalars) || contraction.getReductions().size() > 1 ||
+        reduction.getScalarStride() != 1)
+      return;
+    int64_t part =
+        llvm::divideCeil(chunkSteps, tiling.getColumns() / tileWidth);
+    Int first = e.add(e.multiply(following.chunk, chunkSteps),
+                      e.multiply(e.quotient(localColumn, tileWidth), part));
+    for (Value row : locateScalars(following))
+      fetches.add(e.advance(row, element, first),
+                  part * getElementBytes(element));
+  }
+
+  /// Each strip of a run fetches a few steps of what is packed next.
+  void listNextPack(FetchList &fetches, Int localColumn) {
+    if (!packed || !isLarge(factors.vectors))
+      return;
+    int64_t steps = llvm::divideCeil(chunkSteps, tiling.getRun());
+    int64_t bytes = getElementBytes(element);
+    Cursor first = reduction.locate(nextPack.start, nextPack.chunk,
+                                    e.multiply(nextPack.strip, steps));
+    fetches.add(e.advance(first.vectors, element, localColumn),
+                tileWidth * bytes, steps, reduction.getVectorStride() * bytes);
+  }
+
+  /// One tile's share of the kernel's fetches.
+  void listFetchOps(FetchList &fetches) {
     if (!tilesDone)
       return;
     Int done = e.load(e.getI64Type(), tilesDone);
     e.store(e.materialize(done + 1), tilesDone);
     int64_t tiles = llvm::product_of(ArrayRef(stripCounts).drop_front()) *
                     chunks * llvm::divideCeil(extents[vectorLoop], tileWidth);
-    int64_t line = e.processor.lineBytes;
     for (FetchOp fetch : contraction.getEpilogue().getOps<FetchOp>()) {
       int64_t bytes = fetch.getBytes();
       Int offset = e.quotient(e.multiply(done, bytes), tiles);
-      Value first =
-          e.advance(e.getAddress(Access(fetch), Point(extents.size())),
-                    e.getI8Type(), offset);
-      e.unrolledLoop(0, llvm::divideCeil(bytes, tiles * line), 8, {},
-                     [&](Int number, ValueRange) {
-                       e.prefetchToL2(e.advance(first, e.getI8Type(),
-                                                e.multiply(number, line)));
-                       return Values();
-                     });
+      fetches.add(e.advance(e.getAddress(Access(fetch), Point(extents.size())),
+                            e.getI8Type(), offset),
+                  llvm::divideCeil(bytes, tiles));
     }
   }
 
-  /// Fetches what a tile's epilogue will touch.
-  void prefetchEpilogue(const Strip &strip, Int column, int64_t vectors) {
+  /// What the epilogue of the same tile in the following strip will touch.
+  void listEpilogue(FetchList &fetches, Int localColumn, int64_t vectors) {
     for (const Access &access : getAccesses(contraction)) {
       if (access.op->getParentRegion() != &contraction.getEpilogue() ||
           !access.isContiguous(vectorLoop, e.lanes) || !isLarge(access))
         continue;
-      int64_t line = e.processor.lineBytes /
-                     getElementBytes(access.getType().getElementType());
-      for (int64_t row = 0; row < strip.height; ++row) {
-        Point point = locateRow(strip, row);
-        for (int64_t lane = 0; lane < vectors * e.lanes; lane += line) {
-          point[vectorLoop] = column + lane;
-          e.prefetch(e.getAddress(access, point), access.isStore());
-        }
+      int64_t bytes = getElementBytes(access.getType().getElementType());
+      for (int64_t row = 0; row < following.height; ++row) {
+        Point point = locateRow(following, row);
+        point[vectorLoop] = e.add(following.firstColumn, localColumn);
+        Value address = e.getAddress(access, point);
+        // Only the last chunk has an epilogue.
+        if (Value isLast = e.isLess(chunks - 2, following.chunk))
+          address = arith::SelectOp::create(e, isLast, address, following.sums);
+        fetches.add(address, vectors * e.lanes * bytes);
       }
     }
   }
@@ -403,6 +429,11 @@ private:
   Value tilesDone;
   /// The strip after the one that is being emitted.
   Strip following;
+  /// What will be packed next, and the current strip's number in its run.
+  struct {
+    Cursor start;
+    Int chunk, strip;
+  } nextPack;
 };
 
 } // namespace

@@ -95,10 +95,16 @@ void setUpLlvm() {
   llvm::InitializeAllTargets();
   llvm::InitializeAllTargetMCs();
   llvm::InitializeAllAsmPrinters();
+  auto setOption = [](StringRef name, StringRef value) {
+    llvm::cl::getRegisteredOptions().lookup(name)->addOccurrence(0, name,
+                                                                 value);
+  };
   // The generator orders instructions to fit the registers, where LLVM's
   // scheduler would hoist loads until a tile spills.
-  auto *scheduler = llvm::cl::getRegisteredOptions().lookup("enable-misched");
-  scheduler->addOccurrence(0, scheduler->ArgStr, "false");
+  setOption("enable-misched", "false");
+  // Addresses are constant offsets from few pointers already. Searching for
+  // better ones would take a quarter of the time.
+  setOption("disable-lsr", "true");
 }
 
 void describeProcessor(llvm::Function &function, const Processor &processor) {

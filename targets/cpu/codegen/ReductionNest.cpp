@@ -8,6 +8,7 @@ ReductionNest::ReductionNest(Emitter &e, ContractOp contraction,
                              const TileFactors &factors)
     : e(e), element(factors.vectors.getType().getElementType()) {
   TilingAttr tiling = contraction.getScheduleAttr();
+  tileWidth = tiling.getVectors() * e.lanes;
   SmallVector<int64_t> extents = KernelOp(contraction).getExtents();
   for (auto [loop, chunk] : llvm::zip(tiling.getReductions().asArrayRef(),
                                       tiling.getChunks().asArrayRef()))
@@ -18,7 +19,7 @@ ReductionNest::ReductionNest(Emitter &e, ContractOp contraction,
   addBounds(factors.vectors, /*isScalars=*/false);
   mergeLevels(factors);
   for (Level &level : llvm::reverse(levels)) {
-    level.packedStride = chunkSteps * tiling.getVectors() * e.lanes;
+    level.innerSteps = chunkSteps;
     chunkSteps *= level.chunk;
     chunks *= llvm::divideCeil(level.extent, level.chunk);
   }
@@ -67,12 +68,36 @@ std::pair<Int, Int> ReductionNest::getRange(const Level &level, Int chunk,
   return range;
 }
 
-Values ReductionNest::walk(Int chunk, const Cursor &start, ValueRange sums,
-                           Step step) {
+int64_t ReductionNest::countStepsInTurn() const {
+  constexpr int64_t unroll = 4;
+  return levels.back().chunk < 2 * unroll ? levels.back().chunk : unroll;
+}
+
+Point ReductionNest::locateChunk(Int chunk) {
   SmallVector<int64_t> counts;
   for (const Level &level : levels)
     counts.push_back(llvm::divideCeil(level.extent, level.chunk));
-  return walkLevels(levels, e.delinearize(chunk, counts), start, sums, step);
+  return e.delinearize(chunk, counts);
+}
+
+void ReductionNest::advance(Cursor &cursor, const Level &level, Int steps) {
+  for (Value &scalar : cursor.scalars)
+    scalar = e.advance(scalar, element, e.multiply(steps, level.scalarStride));
+  cursor.vectors =
+      e.advance(cursor.vectors, element, e.multiply(steps, level.vectorStride));
+}
+
+ReductionNest::Cursor ReductionNest::locate(Cursor start, Int chunk, Int step) {
+  auto sizes = llvm::map_to_vector(levels, std::mem_fn(&Level::chunk));
+  for (auto [level, outer, inner] :
+       llvm::zip(levels, locateChunk(chunk), e.delinearize(step, sizes)))
+    advance(start, level, e.add(e.multiply(outer, level.chunk), inner));
+  return start;
+}
+
+Values ReductionNest::walk(Int chunk, const Cursor &start, ValueRange sums,
+                           Step step) {
+  return walkLevels(levels, locateChunk(chunk), start, sums, step);
 }
 
 Values ReductionNest::walkLevels(ArrayRef<Level> nest, ArrayRef<Int> chunk,
@@ -81,26 +106,26 @@ Values ReductionNest::walkLevels(ArrayRef<Level> nest, ArrayRef<Int> chunk,
   if (nest.empty())
     return step(cursor, sums);
   const Level &level = nest.front();
+  auto [begin, end] = getRange(level, chunk.front(), cursor);
+  Int chunkStart = e.multiply(chunk.front(), level.chunk);
+  int64_t emitted = 0;
   auto body = [&](Int index, ValueRange carried) {
-    auto advance = [&](Value &address, Int steps, int64_t stride) {
-      address = e.advance(address, element, e.multiply(steps, stride));
-    };
     Cursor next = cursor;
     next.point[level.loop] = index;
-    for (Value &scalar : next.scalars)
-      advance(scalar, index, level.scalarStride);
-    advance(next.vectors, index, level.vectorStride);
-    if (next.packed) {
-      advance(next.packed, chunk.front(), -level.chunk * level.packedStride);
-      advance(next.packed, index, level.packedStride);
-    }
+    advance(next, level, index);
+    // Subtracting the start apart leaves the index's constant an offset.
+    if (next.packed)
+      for (Int steps : {e.multiply(chunkStart, -1), index})
+        next.packed =
+            e.advance(next.packed, element,
+                      e.multiply(steps, level.innerSteps * tileWidth));
+    next.step = e.add(
+        next.step, e.multiply(e.subtract(index, chunkStart), level.innerSteps));
+    next.startsTurn = emitted++ % countStepsInTurn() == 0;
     return walkLevels(nest.drop_front(), chunk.drop_front(), next, carried,
                       step);
   };
-  auto [begin, end] = getRange(level, chunk.front(), cursor);
   if (nest.size() > 1 || sums.empty())
     return e.loop(begin, end, 1, sums, body);
-  constexpr int64_t unroll = 4;
-  return e.unrolledLoop(
-      begin, end, level.chunk < 2 * unroll ? level.chunk : unroll, sums, body);
+  return e.unrolledLoop(begin, end, countStepsInTurn(), sums, body);
 }

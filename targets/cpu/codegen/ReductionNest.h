@@ -23,6 +23,9 @@ public:
     Values scalars;
     /// The address of the first vector, and that of its packed copy, if any.
     Value vectors, packed;
+    /// Its number in the chunk, and whether a turn of the hot loop starts here.
+    Int step;
+    bool startsTurn = true;
   };
   using Step = function_ref<Values(const Cursor &, ValueRange sums)>;
 
@@ -30,8 +33,12 @@ public:
   /// the chunk.
   Values walk(Int chunk, const Cursor &start, ValueRange sums, Step step);
 
+  /// The addresses at a step of a chunk, from those at step 0 of the whole.
+  Cursor locate(Cursor start, Int chunk, Int step);
+
   int64_t countChunks() const { return chunks; }
   int64_t countStepsInChunk() const { return chunkSteps; }
+  int64_t countStepsInTurn() const;
   /// The elements between two steps of the innermost loop.
   int64_t getScalarStride() const { return levels.back().scalarStride; }
   int64_t getVectorStride() const { return levels.back().vectorStride; }
@@ -40,13 +47,17 @@ private:
   /// A reduction loop, or several that are one run of memory in both factors.
   struct Level {
     int64_t loop, extent, chunk;
-    int64_t scalarStride, vectorStride, packedStride;
+    int64_t scalarStride, vectorStride;
+    /// The steps of a chunk in one of its own.
+    int64_t innerSteps;
     /// Each with whether it is of the factor of scalars.
     SmallVector<std::pair<Bound, bool>, 1> bounds;
   };
 
   void addBounds(const kernel::Access &factor, bool isScalars);
   void mergeLevels(const TileFactors &factors);
+  void advance(Cursor &cursor, const Level &level, Int steps);
+  Point locateChunk(Int chunk);
   std::pair<Int, Int> getRange(const Level &level, Int chunk,
                                const Cursor &cursor);
   Values walkLevels(ArrayRef<Level> nest, ArrayRef<Int> chunk,
@@ -55,7 +66,7 @@ private:
   Emitter &e;
   Type element;
   SmallVector<Level, 4> levels;
-  int64_t chunks = 1, chunkSteps = 1;
+  int64_t tileWidth, chunks = 1, chunkSteps = 1;
 };
 
 } // namespace xtc::cpu

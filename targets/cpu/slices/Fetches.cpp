@@ -1,4 +1,4 @@
-// Hides the loads of a group's maps behind its contractions.
+// Hides the transfers of a group's maps behind its contractions.
 
 #include "targets/cpu/LoopOrder.h"
 #include "targets/cpu/slices/Group.h"
@@ -9,22 +9,23 @@ using namespace xtc::kernel;
 
 namespace {
 
-/// The part of a tensor that one slice reads.
+/// The part of a tensor that one slice reads or writes.
 struct Piece {
   Value tensor;
   /// For each direction: the axis, and the indices of it in a slice.
   SmallVector<std::pair<int64_t, int64_t>, 2> steps;
   int64_t bytes;
-  size_t reader;
+  /// The first kernel that touches it.
+  size_t user;
 };
 
-/// Nothing unless the slices read the tensor one run after another.
+/// Nothing unless the slices touch the tensor one run after another.
 std::optional<Piece> findPiece(const Access &access, SlicesAttr slices,
-                               size_t reader) {
+                               size_t user) {
   RankedTensorType type = access.getType();
   if (countPanels(type) > 1)
     return std::nullopt;
-  Piece piece{access.tensor, {}, 0, reader};
+  Piece piece{access.tensor, {}, 0, user};
   SmallVector<int64_t> axes = orderOuterAxes(type);
   if (int64_t(axes.size()) < slices.getCounts().size())
     return std::nullopt;
@@ -69,7 +70,7 @@ void cpu::addFetches(ArrayRef<KernelOp> kernels, const Processor &processor) {
     bool isMap = isa<MapOp>(kernel);
     products += isMap ? 0 : llvm::product_of(kernel.getExtents());
     for (const Access &access : getAccesses(kernel)) {
-      if (!seen.insert(access.tensor).second || access.isStore() || !isMap ||
+      if (!seen.insert(access.tensor).second || !isMap ||
           getStorageBytes(access.getType()) < processor.lastCacheBytes / 2)
         continue;
       if (std::optional<Piece> piece = findPiece(access, slices, number)) {
@@ -79,10 +80,10 @@ void cpu::addFetches(ArrayRef<KernelOp> kernels, const Processor &processor) {
     }
   }
 
-  // More than two bytes in a cycle would hold the tiles up, and more than the
+  // More than four bytes in a cycle would hold the tiles up, and more than the
   // cache holds would be lost again.
   double cycles = products / (processor.fmaPipes * processor.getLanes());
-  double share = std::min(1.0, 2 * cycles / bytes);
+  double share = std::min(1.0, 4 * cycles / bytes);
   if (bytes > processor.lastCacheBytes / 2)
     return;
   double done = 0;
@@ -91,9 +92,9 @@ void cpu::addFetches(ArrayRef<KernelOp> kernels, const Processor &processor) {
     if (isa<MapOp>(kernel))
       continue;
     double own = share * llvm::product_of(kernel.getExtents()) / products;
-    // A piece that this slice has read already is fetched for the next.
+    // A piece that this slice has touched already is fetched for the next.
     for (const Piece &piece : pieces)
-      fetch(kernel, piece, (done + (piece.reader < number)) * piece.bytes,
+      fetch(kernel, piece, (done + (piece.user < number)) * piece.bytes,
             own * piece.bytes);
     done += own;
   }

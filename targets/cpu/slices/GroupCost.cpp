@@ -13,7 +13,7 @@ constexpr double callCycles = 150, barrierCycles = 1000;
 /// For each byte: from L2, and then from each level further away.
 constexpr double nearCycles = 0.01, lastCacheCycles = 0.04, memoryCycles = 0.14;
 /// The share of its transfers that a contraction's arithmetic does not hide.
-constexpr double exposedShare = 0.4;
+constexpr double exposedShare = 0.15;
 
 double getBytes(Value tensor) { return getStorageBytes(getTensorType(tensor)); }
 
