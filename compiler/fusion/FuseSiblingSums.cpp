@@ -25,7 +25,8 @@ bool canJoin(MapOp early, MapOp late) {
          early.getInitialAttr().size() + late.getInitialAttr().size() <=
              mostSums &&
          llvm::all_of(KernelOp(late).getInputs(), [&](Value input) {
-           return input.getDefiningOp()->isBeforeInBlock(early);
+           Operation *producer = input.getDefiningOp();
+           return !producer || producer->isBeforeInBlock(early);
          });
 }
 

@@ -25,7 +25,8 @@ public:
          ++tile.outputs) {
       double growth = tile.estimateErrorGrowth();
       if (growth * std::sqrt(std::max(in, out)) > mostError ||
-          (!isGradient && growth > mostForwardGrowth))
+          growth >
+              (isGradient ? mostGrowthPerTap * tile.taps : mostForwardGrowth))
         continue;
       // A gradient that takes the forward pass's tile shares its transforms.
       double cycles =
@@ -39,9 +40,11 @@ public:
   }
 
 private:
-  /// The error grows with the root of the channels, and this keeps it under
-  /// half of the 1e-5 that is allowed.
-  static constexpr double mostError = 220;
+  /// The error grows with the root of the channels, and this keeps it to about
+  /// a third of the 1e-5 that is allowed.
+  static constexpr double mostError = 160;
+  /// Small windows come in deep stacks, over which the errors add up.
+  static constexpr double mostGrowthPerTap = 4;
   /// In the forward pass, error flips ReLUs and maxima, and each flip moves the
   /// gradients far more than rounding does.
   static constexpr double mostForwardGrowth = 5.5;

@@ -135,6 +135,7 @@ class Comparison:
         criterion=F.cross_entropy,
         solver=MOMENTUM,
         target="native",
+        threads=None,
         export=xtc_torch.export,
     ):
         self.folder, self.model, self.inputs, self.label = folder, model, inputs, label
@@ -143,8 +144,9 @@ class Comparison:
         self.artifact, self.data = folder / "model.xtc", folder / "data.npz"
         np.savez(self.data, **inputs, **({} if label is None else {"label": label}))
         export(model, tuple(tensor[:batch] for tensor in inputs.values()), folder / "model.pb")
-        flags = [f"-solver={self._write(loss + solver)}", f"-target={target}", f"-batch={batch}"]
-        self.log = run("xtc", "compile", folder / "model.pb", *flags, "-o", self.artifact)
+        self.flags = [f"-solver={self._write(loss + solver)}", f"-target={target}", f"-batch={batch}"]
+        self.flags += [f"-threads={threads}"] if threads else []
+        self.log = run("xtc", "compile", folder / "model.pb", *self.flags, "-o", self.artifact)
 
     def _write(self, solver):
         path = self.folder / f"solver{next(self._names)}.txt"
@@ -194,7 +196,7 @@ class Comparison:
         """What `work` returns in float64 and in float32."""
         return [work(copy.deepcopy(model or self.model).to(dtype), dtype) for dtype in (torch.float64, torch.float32)]
 
-    def check_gradients(self, *flags):
+    def check_gradients(self, *flags, jointly=True):
         """Needs an artifact compiled for SGD with momentum."""
 
         def reference(model, dtype):
@@ -209,7 +211,7 @@ class Comparison:
         gradients = {name: change / -HUGE_RATE for name, change in self._changes(trained).items()}
         exact, single = self._in_both_precisions(reference)
         assert_matches(losses, exact[0], single[0])
-        assert_matches(gradients, exact[1], single[1])
+        assert_matches(gradients, exact[1], single[1], jointly=jointly)
         self._assert_buffers_match(trained, exact[2], single[2])
 
     def check_steps(self, *flags, steps=3, optimizer=momentum, schedule=None, clip=None, accumulation=1, overlay=None):

@@ -17,6 +17,7 @@ struct Piece {
   int64_t bytes;
   /// The first kernel that touches it.
   size_t user;
+  bool isStored;
 };
 
 /// Nothing unless the slices touch the tensor one run after another.
@@ -25,7 +26,7 @@ std::optional<Piece> findPiece(const Access &access, SlicesAttr slices,
   RankedTensorType type = access.getType();
   if (countPanels(type) > 1)
     return std::nullopt;
-  Piece piece{access.tensor, {}, 0, user};
+  Piece piece{access.tensor, {}, 0, user, access.isStore()};
   SmallVector<int64_t> axes = orderOuterAxes(type);
   if (int64_t(axes.size()) < slices.getCounts().size())
     return std::nullopt;
@@ -92,10 +93,12 @@ void cpu::addFetches(ArrayRef<KernelOp> kernels, const Processor &processor) {
     if (isa<MapOp>(kernel))
       continue;
     double own = share * llvm::product_of(kernel.getExtents()) / products;
-    // A piece that this slice has touched already is fetched for the next.
+    // A piece that this slice has touched already is fetched for the next. A
+    // later kernel's result has no name yet.
     for (const Piece &piece : pieces)
-      fetch(kernel, piece, (done + (piece.user < number)) * piece.bytes,
-            own * piece.bytes);
+      if (!piece.isStored || piece.user < number)
+        fetch(kernel, piece, (done + (piece.user < number)) * piece.bytes,
+              own * piece.bytes);
     done += own;
   }
 }

@@ -11,9 +11,11 @@ unsigned test::countModels(unsigned usual) {
   return count ? std::stoul(count) : usual;
 }
 
-std::pair<int, std::string> test::verifyOnHost(TestModel &model,
-                                               ModuleOp reference) {
-  std::unique_ptr<Target> host = cpu::createTarget(*cpu::findHostProcessor());
+std::pair<int, std::string>
+test::verifyOnHost(TestModel &model, ModuleOp reference, unsigned seed) {
+  cpu::Processor processor = *cpu::findHostProcessor();
+  processor.threads = std::array{32, 2, 1, 12, 3}[seed % 5];
+  std::unique_ptr<Target> host = cpu::createTarget(processor);
   FailureOr<Artifact> artifact =
       compileArtifact(*model.module, model.solver, host.get());
   if (failed(artifact))

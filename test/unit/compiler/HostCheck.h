@@ -11,8 +11,9 @@ namespace xtc::test {
 unsigned countModels(unsigned usual);
 
 /// Compiles `model` for the host and verifies it against `reference`. Returns
-/// the exit status and the table.
-std::pair<int, std::string> verifyOnHost(TestModel &model, ModuleOp reference);
+/// the exit status and the table. `seed` chooses the threads to plan for.
+std::pair<int, std::string> verifyOnHost(TestModel &model, ModuleOp reference,
+                                         unsigned seed = 0);
 
 } // namespace xtc::test
 

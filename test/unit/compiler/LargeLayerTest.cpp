@@ -64,7 +64,7 @@ struct LargeLayer : testing::TestWithParam<unsigned> {
     m.output("y", m.make<SinOp>(
                       m.add(layer, m.broadcast(bias, {1}, getShape(layer)))));
     m.train("loss { mse {} } optimizer { sgd { momentum: 0.9 } }");
-    auto [status, table] = verifyOnHost(m, *m.module);
+    auto [status, table] = verifyOnHost(m, *m.module, GetParam());
     EXPECT_EQ(status, 0) << table;
   }
 
@@ -113,6 +113,27 @@ TEST_P(LargeLayer, Convolution) {
                           m.window({taps, taps}, {stride, stride}, {1, 1},
                                    {low, high}, {high, low}),
                           groups));
+}
+
+/// Layers that pass their results on in slices, some around a norm's sums.
+TEST_P(LargeLayer, Stack) {
+  TestModel m(pick({2, 5, 6}), /*isDouble=*/false);
+  int64_t channels = pick({16, 19, 32});
+  Value y = mix(m, "mix", m.input("x", {3, pick({12, 14, 21}), pick({16, 19})}),
+                channels);
+  for (StringRef name : {"first", "second"}) {
+    int64_t taps = pick({1, 2, 3, 3, 4, 5}), stride = pick({1, 1, 2});
+    double reach = 1 / std::sqrt(channels * taps * taps);
+    Value z = m.make<ConvOp>(
+        y, m.parameter(name, {channels, channels, taps, taps}, -reach, reach),
+        m.window({taps, taps}, {stride, stride}, {1, 1}, {taps / 2, taps / 2},
+                 {(taps - 1) / 2, (taps - 1) / 2}),
+        1);
+    if (pick({0, 1}))
+      z = m.make<NormalizeOp>(z, Extents{2, 3}, APFloat(0.1));
+    y = m.make<SinOp>(stride == 1 && pick({0, 1}) ? m.add(y, z) : z);
+  }
+  check(m, y);
 }
 
 TEST_P(LargeLayer, Depthwise) {

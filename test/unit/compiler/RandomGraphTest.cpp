@@ -49,7 +49,7 @@ TEST_P(RandomGraph, SimplifyingKeepsEveryResult) {
 }
 
 TEST_P(RandomGraph, KernelsMatchTheInterpreter) {
-  auto [status, table] = verifyOnHost(*model, *model->module);
+  auto [status, table] = verifyOnHost(*model, *model->module, GetParam());
   EXPECT_EQ(status, 0) << table;
 }
 

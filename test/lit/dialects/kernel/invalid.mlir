@@ -288,3 +288,28 @@ func.func @f() {
   %i = kernel.index [0]
   return
 }
+
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  %0 = kernel.map [4] {
+    %x = kernel.load %a[d0] : tensor<4xf32>
+    // expected-error @+1 {{can add only floats, and only over slices}}
+    kernel.store adds %x to 0[d0] : f32
+  } : tensor<4xf32>
+  return
+}
+
+// -----
+func.func @f(%a: tensor<4xf32>) {
+  %0 = kernel.map [4] {
+    // expected-error @+1 {{belongs in the epilogue of a contraction}}
+    kernel.fetch 16 from %a[0] : tensor<4xf32>
+    %x = kernel.load %a[d0] : tensor<4xf32>
+    kernel.store %x to 0[d0] : f32
+  } : tensor<4xf32>
+  return
+}
+
+// -----
+// expected-error @+1 {{slices need parts that are not empty}}
+#slices = #kernel.slices<group = 0, counts = [2], parts = 3>

@@ -43,8 +43,11 @@ func.func @five_taps(%x: tensor<32x64x15x15xf32>, %w: tensor<64x64x5x5xf32>) -> 
   return %0 : tensor<32x64x15x15xf32>
 }
 
+// Along each side, five points for the even taps and four for the odd one.
 // CHECK-LABEL: func @strided(
-// CHECK-NEXT: graph.conv
+// CHECK:      } : tensor<81x64x64xf32>
+// CHECK-NEXT: kernel.contract
+// CHECK-NOT:  graph.conv
 func.func @strided(%x: tensor<32x64x32x32xf32>, %w: tensor<64x64x3x3xf32>) -> tensor<32x64x16x16xf32> {
   %0 = graph.conv %x, %w <size[3, 3] stride[2, 2] dilation[1, 1] low[1, 1] high[1, 1]> groups 1
     : (tensor<32x64x32x32xf32>, tensor<64x64x3x3xf32>) -> tensor<32x64x16x16xf32>
@@ -100,11 +103,23 @@ func.func @one_pixel(%x: tensor<32x64x1x1xf32>, %w: tensor<64x64x3x3xf32>) -> te
   return %0 : tensor<32x64x1x1xf32>
 }
 
+// Three tiles of five cover 14 best, but only a gradient may take them.
+// CHECK-LABEL: func @fitting_tile(
+// CHECK:      } : tensor<36x256x256xf32>
+// CHECK:      } : tensor<49x256x256xf32>
+func.func @fitting_tile(%x: tensor<32x256x14x14xf32>, %w: tensor<256x256x3x3xf32>) -> tensor<32x256x14x14xf32> {
+  %0 = graph.conv %x, %w <size[3, 3] stride[1, 1] dilation[1, 1] low[1, 1] high[1, 1]> groups 1
+    : (tensor<32x256x14x14xf32>, tensor<256x256x3x3xf32>) -> tensor<32x256x14x14xf32>
+  %1 = graph.conv_input_grad %0, %w <size[3, 3] stride[1, 1] dilation[1, 1] low[1, 1] high[1, 1]> groups 1
+    : (tensor<32x256x14x14xf32>, tensor<256x256x3x3xf32>) -> tensor<32x256x14x14xf32>
+  return %1 : tensor<32x256x14x14xf32>
+}
+
 // So many channels would lose too many digits.
 // CHECK-LABEL: func @rounding(
 // CHECK-NEXT: graph.conv
-func.func @rounding(%x: tensor<32x512x16x16xf32>, %w: tensor<512x512x5x5xf32>) -> tensor<32x512x16x16xf32> {
+func.func @rounding(%x: tensor<32x1024x16x16xf32>, %w: tensor<1024x1024x5x5xf32>) -> tensor<32x1024x16x16xf32> {
   %0 = graph.conv %x, %w <size[5, 5] stride[1, 1] dilation[1, 1] low[2, 2] high[2, 2]> groups 1
-    : (tensor<32x512x16x16xf32>, tensor<512x512x5x5xf32>) -> tensor<32x512x16x16xf32>
-  return %0 : tensor<32x512x16x16xf32>
+    : (tensor<32x1024x16x16xf32>, tensor<1024x1024x5x5xf32>) -> tensor<32x1024x16x16xf32>
+  return %0 : tensor<32x1024x16x16xf32>
 }
