@@ -25,7 +25,7 @@ const std::map<std::string, Stage> stages = {{"graph", Stage::Graph},
 
 CLI::App &addCommand(CLI::App &app, const char *name, const char *description,
                      JobOptions &options) {
-  constexpr int64_t batchLimit = 1 << 24, threadLimit = 4096;
+  constexpr int64_t batchLimit = 1 << 24, threadLimit = 1024;
   CLI::App &command = *app.add_subcommand(name, description);
   command.add_option("MODEL", options.model, "An ONNX file")->required();
   command
