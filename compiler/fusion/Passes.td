@@ -35,6 +35,8 @@ def RecomputePass : Pass<"recompute", "::mlir::func::FuncOp"> {
     A map's result that would leave the cache before its next use is computed a
     second time there, if that takes little work and only tensors that are kept
     until then anyway. So a batch norm keeps its input, and nothing after it.
+    The cache is that of all a rank's threads, which is of this order on every
+    processor; with a larger one, the memory that is saved still counts.
   }];
   let options = [
     Option<"cacheBytes", "cache-bytes", "int64_t", "16 << 20",

@@ -19,10 +19,6 @@ constexpr int64_t workPerByte = 16;
 /// The most that may be read to make a tensor again, in its own size.
 constexpr double readsPerByte = 2.25;
 
-int64_t getBytes(Value tensor) {
-  return getStorageBytes(getTensorType(tensor));
-}
-
 class Recomputer {
 public:
   Recomputer(Block &body, int64_t cacheBytes) : cacheBytes(cacheBytes) {
@@ -31,18 +27,18 @@ public:
       times[&op] = stored;
       if (isa<KernelOp>(op))
         for (Value result : op.getResults())
-          stored += getBytes(result);
+          stored += getStorageBytes(result);
     }
   }
 
   /// Producers must come first: whether they are kept decides for their users.
   void consider(KernelOp map) {
     Value tensor = map->getResult(0);
-    if (!canRepeat(map) || getBytes(tensor) < cacheBytes / 64)
+    if (!canRepeat(map) || getStorageBytes(tensor) < cacheBytes / 64)
       return;
     Operation *anchor = findUseAfterPause(tensor);
-    Recipe recipe{anchor, workPerByte * getBytes(tensor),
-                  int64_t(readsPerByte * getBytes(tensor))};
+    Recipe recipe{anchor, workPerByte * getStorageBytes(tensor),
+                  int64_t(readsPerByte * getStorageBytes(tensor))};
     if (!anchor || !plan(map, recipe))
       return;
     for (Operation *step : recipe.steps)
@@ -80,7 +76,7 @@ private:
     Operation *found = nullptr;
     int64_t last = times[tensor.getDefiningOp()];
     // A few kernels of its own size make no pause, as slices would span them.
-    int64_t longest = cacheBytes + 4 * getBytes(tensor);
+    int64_t longest = cacheBytes + 4 * getStorageBytes(tensor);
     for (Operation *user : users) {
       int64_t pause = times[user] - std::exchange(last, times[user]);
       if (pause > longest) {
@@ -107,9 +103,9 @@ private:
     for (Value input : map.getInputs()) {
       if (!recipe.sources.insert(input).second)
         continue;
-      if (16 * getBytes(input) <= getBytes(map->getResult(0)) ||
+      if (16 * getStorageBytes(input) <= getStorageBytes(map->getResult(0)) ||
           isKeptUntil(input, recipe.anchor)) {
-        recipe.bytes -= getBytes(input);
+        recipe.bytes -= getStorageBytes(input);
         continue;
       }
       auto producer = input.getDefiningOp<KernelOp>();

@@ -22,10 +22,6 @@ namespace {
 /// many spare bytes at both ends keep them inside the arena.
 constexpr int64_t arenaMargin = 512;
 
-int64_t getBytes(Value tensor) {
-  return kernel::getStorageBytes(getTensorType(tensor));
-}
-
 /// Kernels that run at the same time: one alone, or a group of slices.
 using Command = SmallVector<kernel::KernelOp, 1>;
 
@@ -93,7 +89,7 @@ private:
   AddressAttr placeConstant(graph::ConstantOp constant) {
     AddressAttr &address = homes[constant.getValue()];
     if (!address) {
-      address = append(Arena::Constant, getBytes(constant));
+      address = append(Arena::Constant, kernel::getStorageBytes(constant));
       plan::DataOp::create(builder, constant.getLoc(), constant.getValue(),
                            address.getOffset());
     }
@@ -138,7 +134,7 @@ private:
         for (Value result : kernel->getResults())
           if (!addresses.contains(result) &&
               kernel::isLocalToSlice(result) == (arena == Arena::Thread))
-            lifetimes[result] = {getBytes(result), time, time};
+            lifetimes[result] = {kernel::getStorageBytes(result), time, time};
       }
     }
     int64_t bytes = packBuffers(llvm::to_vector(

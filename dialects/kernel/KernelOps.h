@@ -26,6 +26,9 @@ int64_t countPanels(RankedTensorType type);
 int64_t getElementBytes(Type element);
 /// The bytes of a tensor with its padding.
 int64_t getStorageBytes(RankedTensorType type);
+inline int64_t getStorageBytes(Value tensor) {
+  return getStorageBytes(getTensorType(tensor));
+}
 
 /// Adds to a layer's location what a kernel does for it. Profiles show both.
 Location describeOperation(Location layer, StringRef operation);

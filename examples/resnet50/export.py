@@ -21,7 +21,9 @@ def main() -> None:
         parser.error("-classes and -size must be at least 1")
 
     torch.manual_seed(0)
-    model = torchvision.models.get_model(options.model, num_classes=options.classes)
+    # Auxiliary heads would add outputs that only training has.
+    settings = {"aux_logits": False, "init_weights": True} if options.model in ("googlenet", "inception_v3") else {}
+    model = torchvision.models.get_model(options.model, num_classes=options.classes, **settings)
     xtc_torch.export(model, torch.zeros(2, 3, options.size, options.size), options.output or f"{options.model}.pb")
 
 

@@ -47,6 +47,11 @@ Dataset::Dataset(const std::string &source, const proto::Manifest &manifest,
   Split split = purpose == Purpose::Training ? Split::Training : Split::Test;
   Source found = readSource(source, split, names, manifest);
   checkClasses(found.classes, manifest, source);
+  if (purpose == Purpose::Training && found.classesAreFolders &&
+      found.classes.size() == 1 && classCountOf(manifest) > 1)
+    throw Error("{}: has only the class '{}'; name the folder that holds a "
+                "folder for each class",
+                source, found.classes.front());
   classNames = std::move(found.classes);
   classesAreFolders = found.classesAreFolders;
   remarks = std::move(found.remarks);

@@ -21,7 +21,7 @@ public:
     int64_t pixels = llvm::product_of(shape) / out;
     double least = 0.8 * pixels * tile.taps * tile.taps * getProductCycles();
     std::optional<WinogradTile> best;
-    for (; tile.isSupported() && tile.countPoints() <= mostPoints;
+    for (; tile.isSupported() && tile.countPoints() <= longestSide;
          ++tile.outputs) {
       double growth = tile.estimateErrorGrowth();
       if (growth * std::sqrt(std::max(in, out)) > mostError ||
@@ -49,7 +49,7 @@ private:
   /// gradients far more than rounding does.
   static constexpr double mostForwardGrowth = 5.5;
   /// A larger square would not stay in L1 while it is transformed.
-  static constexpr int64_t mostPoints = 12;
+  static constexpr int64_t longestSide = 12;
 
   double countVectors(int64_t channels) const {
     return llvm::divideCeil(channels, processor.getLanes());

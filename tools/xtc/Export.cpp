@@ -48,7 +48,9 @@ void xtc::exportModel(const std::string &model, const std::string &weights,
       trained.weights.metadata.insert(std::move(entry));
   if (auto steps = trained.weights.metadata.find(preprocessKey);
       steps != trained.weights.metadata.end())
-    lines.push_back("the model takes its inputs after `" + steps->second + "`");
+    lines.push_back(
+        "the model takes its inputs as evaluation has them after `" +
+        steps->second + "`");
 
   MLIRContext context(MLIRContext::Threading::DISABLED);
   llvm::append_range(lines,

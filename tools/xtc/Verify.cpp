@@ -71,8 +71,8 @@ public:
     compare("init",
             {Role::Parameter, Role::Frozen, Role::Buffer, Role::Optimizer});
     reference.perturbParameters();
-    upload(Role::Parameter);
-    program.run(entries::prepare);
+    Reference start = reference;
+    setParameters(start);
 
     drawData();
     execute(entries::grad);
@@ -80,11 +80,20 @@ public:
     position.step = 2;
     checkGrad(checkAutodiff);
     checkApply();
+    // Two steps on random data may have led to weights that overflow fp32.
+    setParameters(start);
     checkInference();
     return findings;
   }
 
 private:
+  void setParameters(Reference &from) {
+    for (VariableOp parameter : reference.getVariables(Role::Parameter))
+      reference[parameter] = from[parameter];
+    upload(Role::Parameter);
+    program.run(entries::prepare);
+  }
+
   /// A model that takes a root or a logarithm of its input needs it positive.
   void drawData() {
     for (double low : {-1., 0.1}) {

@@ -112,7 +112,8 @@ def _build(
     if declared != [_declare(name, value.dtype, value.shape) for name, value in evaluation.items()]:
         raise ExportError(
             f"forward must return the same names, shapes and types in both modes, but returns {_describe(training)} "
-            f"in training and {_describe(evaluation)} in evaluation"
+            f"in training and {_describe(evaluation)} in evaluation. Build a model with auxiliary heads without "
+            "them (torchvision's aux_logits=False), or add their losses in forward"
         )
     graph.layer = ""
     outputs = {name: graph.by_mode(training[name], evaluation[name]) for name in training}

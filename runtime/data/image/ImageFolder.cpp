@@ -71,7 +71,9 @@ std::optional<std::string> folderOfSplit(const Names &folders, Split split) {
   auto isSet = [](const std::string &name) {
     return matchesAny(name, {"train", "val", "valid", "validation", "test"});
   };
-  if (!std::all_of(folders.begin(), folders.end(), isSet))
+  // One such name among others may be a class, as `train` is among vehicles.
+  size_t sets = std::count_if(folders.begin(), folders.end(), isSet);
+  if (sets < std::min<size_t>(folders.size(), 2))
     return std::nullopt;
   for (const char *pattern : split == Split::Training
                                  ? std::vector{"train"}

@@ -4,6 +4,7 @@
 #include "runtime/data/image/ImageFiles.h"
 #include "runtime/formats/Files.h"
 
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -43,6 +44,12 @@ bool couldBePath(std::string_view line) {
              [](unsigned char c) { return c < ' ' && c != '\t'; });
 }
 
+bool mentionsImage(std::string_view line) {
+  std::string start(line.substr(0, PATH_MAX));
+  return fnmatch("*.@(jpg|jpeg|png)*", start.c_str(),
+                 FNM_EXTMATCH | FNM_CASEFOLD) == 0;
+}
+
 bool isFile(const fs::path &path) {
   std::error_code ignored;
   return fs::is_regular_file(path, ignored);
@@ -51,9 +58,13 @@ bool isFile(const fs::path &path) {
 } // namespace
 
 bool isImageList(std::string_view text, const std::string &path) {
-  std::optional<std::string_view> line = Lines(text).next();
-  return line && couldBePath(*line) &&
-         (parse(*line).label || isFile(fs::path(path).parent_path() / *line));
+  Lines lines(text);
+  std::optional<std::string_view> line = lines.next();
+  if (!line || !couldBePath(*line))
+    return false;
+  // A list with a header or in another form gets an error at its line.
+  return parse(*line).label || isFile(fs::path(path).parent_path() / *line) ||
+         mentionsImage(*line) || mentionsImage(lines.next().value_or(""));
 }
 
 Source readImageList(std::string_view text, const std::string &path,

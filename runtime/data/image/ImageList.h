@@ -7,7 +7,7 @@
 
 namespace xtc {
 
-/// Judges by the first line. `path` is the list's own.
+/// Judges by the first lines. `path` is the list's own.
 bool isImageList(std::string_view text, const std::string &path);
 
 /// Unless it is `labelled`, a line may be only a path.

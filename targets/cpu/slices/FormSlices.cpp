@@ -147,16 +147,14 @@ struct FormSlices : ProcessorPass<impl::FormSlicesPassBase<FormSlices>> {
 
   void runOnOperation() override {
     Block &body = getOperation().front();
-    auto getBytes = [](Value tensor) {
-      return getStorageBytes(getTensorType(tensor));
-    };
     SmallVector<Value> tensors;
     for (KernelOp kernel : getKernels(body))
       for (Value result : kernel->getResults())
-        if (getBytes(result) >= processor->l1Bytes)
+        if (getStorageBytes(result) >= processor->l1Bytes)
           tensors.push_back(result);
-    llvm::stable_sort(
-        tensors, [&](Value a, Value b) { return getBytes(a) > getBytes(b); });
+    llvm::stable_sort(tensors, [&](Value a, Value b) {
+      return getStorageBytes(a) > getStorageBytes(b);
+    });
     Clustering clustering(body, *processor);
     for (Value tensor : tensors)
       clustering.mergeAlong(tensor);

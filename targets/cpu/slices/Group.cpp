@@ -129,14 +129,18 @@ void Group::spread(Operation *access, const Directions &axes) {
   });
 }
 
+/// The epilogue of a sum does, and can read anything then.
+static bool runsAfterSlices(Operation *load, const Member &member) {
+  return member.sums() &&
+         load->getParentRegion() == &KernelOp(member.kernel).getEpilogue();
+}
+
 void Group::connect(LoadOp load) {
   const Member &producer = *find(load.getTensor().getDefiningOp());
   const Member &consumer = *find(load->getParentOp());
   if (producer.sums())
     directions = 0;
-  // The epilogue of a sum runs after the slices, when it can read anything.
-  if (consumer.sums() &&
-      load->getParentRegion() == &KernelOp(consumer.kernel).getEpilogue())
+  if (runsAfterSlices(load, consumer))
     return;
   Directions loaded = getAxesAlong(Access(load), consumer.loops);
   for (StoreOp store : getStores(load.getTensor())) {
@@ -149,9 +153,7 @@ void Group::connect(LoadOp load) {
 Directions Group::getAxesIfLocal(Value result) const {
   auto isReadInSlice = [&](Operation *user) {
     const Member *member = find(user->getParentOp());
-    return member &&
-           !(member->sums() && user->getParentRegion() ==
-                                   &KernelOp(member->kernel).getEpilogue());
+    return member && !runsAfterSlices(user, *member);
   };
   const Member *producer = find(result.getDefiningOp());
   if (!producer || !llvm::all_of(result.getUsers(), isReadInSlice))

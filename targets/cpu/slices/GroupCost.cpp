@@ -15,8 +15,6 @@ constexpr double nearCycles = 0.01, lastCacheCycles = 0.04, memoryCycles = 0.14;
 /// The share of its transfers that a contraction's arithmetic does not hide.
 constexpr double exposedShare = 0.15;
 
-double getBytes(Value tensor) { return getStorageBytes(getTensorType(tensor)); }
-
 double getExposure(KernelOp kernel) {
   return isa<ContractOp>(kernel) ? exposedShare : 1;
 }
@@ -83,10 +81,10 @@ double GroupCost::estimateArithmetic(Member member, const Counts &counts) {
 double GroupCost::estimateAlone(KernelOp kernel) {
   double transfers = 0;
   for (Value input : kernel.getInputs())
-    transfers += estimateWholeTransfer(getBytes(input));
+    transfers += estimateWholeTransfer(getStorageBytes(input));
   // A line is read before it is written.
   for (Value result : kernel->getResults())
-    transfers += 2 * estimateWholeTransfer(getBytes(result));
+    transfers += 2 * estimateWholeTransfer(getStorageBytes(result));
   return estimateArithmetic({kernel, {}}, {}) +
          getExposure(kernel) * transfers + barrierCycles * processor.threads;
 }
@@ -107,7 +105,7 @@ double GroupCost::estimate(const Group &group, const Counts &counts) {
     cycles += estimateArithmetic(member, counts);
     for (Value input : kernel.getInputs()) {
       int64_t pieces = countPieces(member, input, counts);
-      double bytes = getBytes(input), piece = bytes / pieces;
+      double bytes = getStorageBytes(input), piece = bytes / pieces;
       auto [last, isNew] = touched.try_emplace(input, clock);
       if (!isNew) {
         cycles += exposure * estimateTransfer(piece * slices,
@@ -120,7 +118,7 @@ double GroupCost::estimate(const Group &group, const Counts &counts) {
       movedRound += exposure * (piece * slices - bytes);
     }
     for (Value result : kernel->getResults()) {
-      double bytes = getBytes(result);
+      double bytes = getStorageBytes(result);
       touched[result] = clock;
       clock += member.sums() ? bytes : bytes / slices;
       if (member.sums()) {

@@ -56,6 +56,7 @@ assert "21 samples of 3 classes (10, 9, zèbre), 2 other files left out, bilinea
 # A set that lacks a class keeps the numbers of the others.
 shutil.copytree("set", "both/val", ignore=shutil.ignore_patterns("10"))
 np.savez("part.npz", x=PIXELS[ORDER][LABEL[ORDER] > 0] / 255, label=LABEL[ORDER][LABEL[ORDER] > 0])
+Path("both/annotations").mkdir()
 expected = xtrun_json("eval", "m.xtc", WEIGHTS, "-data=part.npz")
 assert xtrun_json("eval", "m.xtc", WEIGHTS, "-data=both") == expected
 train("both", "-val=both")
@@ -135,6 +136,11 @@ for text, message in [
     refuses(message, "m.xtc", "-data=set/bad")
 write("set/bad", lines[0].encode("utf-16"))
 refuses("set/bad: is UTF-16 text", "m.xtc", "-data=set/bad")
+for text in "9/a.png,0", "path label\n9/a.png 0", "9/a.PNG nine":
+    Path("set/bad").write_text(text)
+    refuses("set/bad:1: ", "m.xtc", "-data=set/bad")
+shutil.copytree("set", "archive/set")
+refuses("archive: has only the class 'set'", "m.xtc", "-data=archive")
 refuses("set/9: its images have no labels", "m.xtc", "-data=set/9")
 refuses("is one image, without a label", "eval", "m.xtc", f"-data={victim}")
 write("set/extra/a.png", whole)

@@ -47,7 +47,7 @@ def _untracked_batch_norm(result: Result, x: Value, weight: Value, bias: Value, 
 @lowers(aten._native_batch_norm_legit_no_training)
 def _frozen_batch_norm(result: Result, *arguments: Any) -> list[Value]:
     *tensors, momentum, epsilon = arguments
-    return [_batch_norm(result, *tensors, False, momentum, epsilon)]  # type: ignore[arg-type, call-arg]
+    return [_batch_norm(result, *tensors, False, momentum, epsilon)]
 
 
 @lowers(aten._native_batch_norm_legit_functional)
