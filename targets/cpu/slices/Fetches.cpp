@@ -85,7 +85,7 @@ void cpu::addFetches(ArrayRef<KernelOp> kernels, const Processor &processor) {
   // cache holds would be lost again.
   double cycles = products / (processor.fmaPipes * processor.getLanes());
   double share = std::min(1.0, 4 * cycles / bytes);
-  if (bytes > processor.lastCacheBytes / 2)
+  if (2 * bytes > processor.lastCacheBytes)
     return;
   double done = 0;
   for (auto [number, member] : llvm::enumerate(kernels)) {
