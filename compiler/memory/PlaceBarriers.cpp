@@ -28,7 +28,7 @@ SmallVector<Touch> getTouches(Operation *command, SymbolTable &symbols) {
                    launch.getBuffers().getAsRange<plan::AddressAttr>())) {
       if (address.getArena() == plan::Arena::Thread)
         continue;
-      int64_t bytes = kernel::getStorageBytes(getTensorType(buffer));
+      int64_t bytes = kernel::getStorageBytes(buffer);
       touches.push_back({address.getArena(), address.getOffset(),
                          address.getOffset() + bytes, isa<OpResult>(buffer)});
     }

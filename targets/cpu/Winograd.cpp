@@ -211,10 +211,12 @@ struct Winograd : ProcessorPass<impl::WinogradPassBase<Winograd>> {
   template <typename OpTy>
   void lower(OpTy op, Operand wanted, Value input, Value weights,
              Value output) {
+    if (op.getGroups() != 1)
+      return;
     std::optional<WinogradTile> tile = chooseWinogradTile(
         op.getWindow(), getShape(weights), getShape(output),
         /*isGradient=*/wanted != Operand::Output, *processor);
-    if (!tile || op.getGroups() != 1)
+    if (!tile)
       return;
     Convolution convolution(op, op.getWindow(), {input, weights, output},
                             *tile);

@@ -13,8 +13,8 @@ using Row = SmallVector<double>;
 
 constexpr int64_t mostPoints = 8;
 
-/// All of `count` points but infinity, with the pairs last. They give the least
-/// error growth, which is a third or less of that of the usual points.
+/// All of `count` points but infinity, with the pairs last. They give about
+/// the least error growth of all symmetric choices.
 Row getFinitePoints(int64_t count) {
   static const Row positive[] = {
       {1},        {1}, {0.375, 1.25}, {0.625, 1.5}, {0.3125, 0.875, 1.75},

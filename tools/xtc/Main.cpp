@@ -1,5 +1,6 @@
 // xtc: the compiler's commands.
 
+#include "runtime/devices/Team.h"
 #include "runtime/formats/Files.h"
 #include "tools/common/CommandLine.h"
 #include "tools/xtc/Export.h"
@@ -25,7 +26,7 @@ const std::map<std::string, Stage> stages = {{"graph", Stage::Graph},
 
 CLI::App &addCommand(CLI::App &app, const char *name, const char *description,
                      JobOptions &options) {
-  constexpr int64_t batchLimit = 1 << 24, threadLimit = 1024;
+  constexpr int64_t batchLimit = 1 << 24;
   CLI::App &command = *app.add_subcommand(name, description);
   command.add_option("MODEL", options.model, "An ONNX file")->required();
   command
