@@ -113,6 +113,7 @@ public:
     kernelScratchBytes = llvm::alignTo(code.threadScratchBytes, XT_ALIGNMENT);
     variant.set_thread_scratch_bytes(kernelScratchBytes);
     variant.set_code(std::move(code.bytes));
+    variant.mutable_work()->Add(code.work.begin(), code.work.end());
   }
 
   proto::Variant write() {

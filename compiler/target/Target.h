@@ -4,15 +4,12 @@
 #define XTC_COMPILER_TARGET_TARGET_H
 
 #include "dialects/graph/GraphOps.h"
+#include "runtime/formats/manifest.pb.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/PassManager.h"
 
 namespace xtc {
-
-namespace proto {
-class Variant;
-} // namespace proto
 
 enum class CodeForm { Llvm, Assembly, Binary };
 
@@ -20,6 +17,8 @@ struct Code {
   std::string bytes;
   /// What the kernels take from the start of each thread's scratch.
   int64_t threadScratchBytes = 0;
+  /// One for each kernel, if the target can estimate its time.
+  std::vector<proto::Work> work;
 };
 
 class Target {

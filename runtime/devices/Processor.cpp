@@ -12,23 +12,6 @@
 namespace xtc {
 namespace {
 
-struct Target {
-  std::string name;
-  Processor needs;
-};
-
-/// The best first.
-const std::vector<Target> &knownTargets() {
-  static const std::vector<Target> targets = {
-      {"avx512",
-       {"x86-64",
-        {"avx", "avx2", "fma", "avx512f", "avx512vl", "avx512bw", "avx512dq"}}},
-      {"avx2", {"x86-64", {"avx", "avx2", "fma"}}},
-      {"a64fx", {"arm64", {"asimd", "sve"}, 512}},
-      {"neon", {"arm64", {"asimd"}}}};
-  return targets;
-}
-
 std::string shortfall(const Processor &processor, const Processor &needs) {
   if (needs.architecture != processor.architecture)
     return fmt::format("is {} code, but this CPU is {}", needs.architecture,
@@ -88,8 +71,8 @@ Processor hostProcessor() {
 
 std::vector<std::string> targetsFor(const Processor &processor) {
   std::vector<std::string> names;
-  for (const Target &target : knownTargets())
-    if (shortfall(processor, target.needs).empty())
+  for (const TargetNeeds &target : cpuTargets())
+    if (shortfall(processor, target.instructions).empty())
       names.push_back(target.name);
   return names;
 }

@@ -3,6 +3,7 @@
 #ifndef XTC_RUNTIME_DEVICES_PROCESSOR_H
 #define XTC_RUNTIME_DEVICES_PROCESSOR_H
 
+#include "runtime/formats/Targets.h"
 #include "runtime/formats/manifest.pb.h"
 
 #include <string>
@@ -10,15 +11,9 @@
 
 namespace xtc {
 
-/// Spelled as in a Variant.
-struct Processor {
-  std::string architecture;
-  /// Only those that the operating system supports too.
-  std::vector<std::string> features;
-  /// 0 without SVE.
-  int sveBits = 0;
-};
+using Processor = InstructionSet;
 
+/// Only the features that the operating system supports too.
 Processor hostProcessor();
 
 /// The values of `xtc compile -target` that it can run, the best first.

@@ -1,5 +1,7 @@
 #include "runtime/executor/Routine.h"
 
+#include "runtime/formats/Manifest.h"
+
 #include <algorithm>
 #include <chrono>
 
@@ -63,9 +65,10 @@ Routine::Routine(const proto::Entry &entry, const KernelLibrary &library,
       addCall(launch);
 
     int64_t count = command.has_slices() ? command.slices().count() : threads;
-    int64_t parts = command.has_slices() ? command.slices().parts() : threads;
     auto firstOf = [&](int thread) {
-      return count * (parts * thread / threads) / parts;
+      return command.has_slices()
+                 ? firstSlice(command.slices(), thread, threads)
+                 : thread;
     };
     for (int thread = 0; thread < threads; ++thread)
       shares[thread].runs.push_back({firstCall, calls.size(), firstOf(thread),

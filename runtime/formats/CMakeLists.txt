@@ -16,8 +16,8 @@ endforeach()
 
 add_library(xtcFormats STATIC ${schemas} Artifact.cpp Container.cpp Files.cpp
             HostTensor.cpp Layout.cpp Manifest.cpp Names.cpp Scalars.cpp
-            Schedule.cpp SolverOverlay.cpp SolverText.cpp WeightLoading.cpp
-            Weights.cpp)
+            Schedule.cpp SolverOverlay.cpp SolverText.cpp Targets.cpp
+            WeightLoading.cpp Weights.cpp)
 target_link_libraries(xtcFormats PUBLIC protobuf::libprotobuf fmt::fmt
                       PRIVATE nlohmann_json::nlohmann_json ${XXHASH_LIBRARY})
 # Batches pass through these conversions, and GCC vectorizes them only at -O3.

@@ -30,6 +30,12 @@ preprocessingOf(const proto::Manifest &manifest);
 int64_t placedOffset(const proto::Placement &placement, int axis,
                      int64_t index);
 
+/// The first of the slices that `thread` runs.
+inline int64_t firstSlice(const proto::Slices &slices, int64_t thread,
+                          int64_t threads) {
+  return slices.count() * (slices.parts() * thread / threads) / slices.parts();
+}
+
 /// Throws Error, naming `path`, unless every address and every placed element
 /// lies inside its arena and every launch names a kernel.
 void validateManifest(const proto::Manifest &manifest, const std::string &path);

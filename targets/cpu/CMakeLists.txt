@@ -18,12 +18,20 @@ xtc_library(xtcCpu
   codegen/Edges.cpp
   codegen/Emitter.cpp
   codegen/FetchList.cpp
+  codegen/Frequencies.cpp
   codegen/Functions.cpp
   codegen/GenerateKernels.cpp
   codegen/Lookahead.cpp
   codegen/MachineCode.cpp
   codegen/MapEmitter.cpp
   codegen/ReductionNest.cpp
+  codegen/SveTiles.cpp
+  codegen/TileSteps.cpp
+  estimate/CacheModel.cpp
+  estimate/Chip.cpp
+  estimate/CoreModel.cpp
+  estimate/Estimate.cpp
+  estimate/Work.cpp
   slices/Fetches.cpp
   slices/FormSlices.cpp
   slices/Group.cpp

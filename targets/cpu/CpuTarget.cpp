@@ -3,6 +3,7 @@
 #include "compiler/fusion/Passes.h"
 #include "compiler/lowering/Passes.h"
 #include "compiler/memory/Passes.h"
+#include "runtime/formats/Targets.h"
 #include "runtime/formats/manifest.pb.h"
 #include "targets/cpu/Passes.h"
 #include "targets/cpu/codegen/MachineCode.h"
@@ -46,12 +47,13 @@ public:
   }
 
   void describe(proto::Variant &variant) const override {
-    variant.set_architecture(processor.architecture.str());
-    for (StringRef feature : processor.requiredFeatures)
-      variant.add_features(feature.str());
+    const InstructionSet &needs = needsOf(processor.name);
+    variant.set_architecture(needs.architecture);
+    variant.mutable_features()->Add(needs.features.begin(),
+                                    needs.features.end());
+    if (needs.sveBits)
+      variant.set_sve_bits(needs.sveBits);
     variant.set_planned_threads(processor.threads);
-    if (processor.isSve)
-      variant.set_sve_bits(8 * processor.vectorBytes);
   }
 
 private:

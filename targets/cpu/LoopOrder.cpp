@@ -43,8 +43,9 @@ static LayoutAttr layOut(RankedTensorType type, ArrayRef<int64_t> axes,
                          const cpu::Processor &processor) {
   // Elements a large power of two apart would compete for a few cache sets.
   int64_t line = processor.lineBytes / sizeof(float);
+  int64_t period = processor.conflictBytes / sizeof(float);
   auto skew = [&](int64_t stride) {
-    return stride % (16 * line) == 0 ? stride + line : stride;
+    return stride % period == 0 ? stride + line : stride;
   };
   SmallVector<int64_t> strides(type.getRank(), 1);
   int64_t size = width;

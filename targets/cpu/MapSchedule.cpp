@@ -176,15 +176,17 @@ private:
         blockVectors = getLayout(access.getType()).getWidth() / lanes;
     }
 
-    // Independent accumulators hide the latency of a fold.
+    // Independent vectors hide the latency of a fold, or of a long formula.
     int64_t &unroll = tile[vectorLoop];
     if (!map.getReductions().empty()) {
       int64_t ops = countOps(map.getInner()) + countOps(map.getEpilogue());
       unroll =
           accumulators ? accumulators : std::clamp<int64_t>(48 / ops, 1, 8);
-      while (vectors % unroll != 0 || blockVectors % unroll != 0)
-        --unroll;
+    } else if (transposed < 0 && llvm::product_of(tile) == 1) {
+      unroll = processor.interleave;
     }
+    while (vectors % unroll != 0 || blockVectors % unroll != 0)
+      --unroll;
 
     int64_t otherPoints = 1;
     for (int64_t loop :

@@ -69,7 +69,8 @@ public:
 private:
   bool fitsRegisters(int64_t height, int64_t vectors) const {
     int64_t accumulators = height * vectors;
-    int64_t operands = height == 1 ? 2 : vectors + 1;
+    int64_t operands =
+        (height == 1 ? 2 : vectors + 1) + /*a product*/ !processor.hasFma;
     return accumulators <= processor.maxAccumulators &&
            accumulators + operands <= processor.registers;
   }

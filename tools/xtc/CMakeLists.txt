@@ -1,4 +1,5 @@
-add_executable(xtc Export.cpp Inspect.cpp Job.cpp Main.cpp Verify.cpp)
+add_executable(xtc Export.cpp Inspect.cpp Job.cpp Main.cpp StepTable.cpp
+               Verify.cpp)
 target_link_libraries(xtc PUBLIC xtcCommandLine xtcCpu xtcExecutor
                       xtcOnnxExport xtcPipeline xtcVerify)
 xtc_use_mlir(xtc)

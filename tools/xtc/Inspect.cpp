@@ -1,7 +1,5 @@
 #include "tools/xtc/Inspect.h"
 
-#include "dialects/graph/GraphOps.h"
-
 #include "llvm/ADT/StringExtras.h"
 
 #include <fmt/format.h>
@@ -53,31 +51,14 @@ void printTensors(const Artifact &artifact) {
   }
 }
 
-void printVariant(const proto::Variant &variant) {
+void printVariant(const proto::Manifest &manifest,
+                  const proto::Variant &variant, std::optional<int64_t> threads,
+                  const Timings *timings) {
   fmt::print("\nA training step on {}\n", variant.target());
-  fmt::print("  {:<8} {:<24} {:<36} {:>10} {:>9}\n", "entry", "layer",
-             "operation", "MFLOP", "MiB");
-  uint64_t flops = 0, launches = 0;
-  for (StringRef name : {entries::grad, entries::apply, entries::prepare}) {
-    auto printLaunch = [&](const proto::Launch &launch) {
-      fmt::print("  {:<8} {:<24} {:<36} {:>10.2f} {:>9.2f}\n", name.str(),
-                 launch.layer(), launch.operation(), launch.flops() / 1e6,
-                 toMegabytes(launch.bytes()));
-      flops += launch.flops();
-      ++launches;
-    };
-    for (const proto::Entry &entry : variant.entries()) {
-      if (entry.name() != name)
-        continue;
-      for (const proto::Command &command : entry.commands()) {
-        if (command.has_launch())
-          printLaunch(command.launch());
-        llvm::for_each(command.slices().launches(), printLaunch);
-      }
-    }
-  }
-  fmt::print("  Arithmetic: {:.3f} GFLOP in {} launches\n", flops / 1e9,
-             launches);
+  printStep(manifest, variant,
+            timings ? timings->threads
+                    : threads.value_or(std::max(variant.planned_threads(), 1)),
+            timings);
   fmt::print("  Code: {} kernels, {} KiB\n", variant.kernel_symbols_size(),
              variant.code().size() >> 10);
   fmt::print(
@@ -120,9 +101,16 @@ std::string xtc::listData(const Artifact &artifact) {
   return llvm::join(arrays, ", ");
 }
 
-void xtc::printInspection(const Artifact &artifact) {
+void xtc::printInspection(const Artifact &artifact,
+                          std::optional<int64_t> threads,
+                          const std::optional<Timings> &timings) {
+  if (timings)
+    checkTimings(*timings, artifact.manifest);
   fmt::print("{}\n\nSolver\n  {}\n", summarize(artifact),
              artifact.manifest.solver().ShortDebugString());
   printTensors(artifact);
-  llvm::for_each(artifact.manifest.variants(), printVariant);
+  for (const proto::Variant &variant : artifact.manifest.variants())
+    printVariant(artifact.manifest, variant, threads,
+                 timings && timings->target == variant.target() ? &*timings
+                                                                : nullptr);
 }

@@ -4,6 +4,7 @@
 #define XTC_TOOLS_XTC_INSPECT_H
 
 #include "runtime/formats/Artifact.h"
+#include "tools/xtc/StepTable.h"
 
 namespace xtc {
 
@@ -14,7 +15,9 @@ std::string summarize(const Artifact &artifact);
 std::string listData(const Artifact &artifact);
 
 /// The tensors, the solver, and each variant's kernels and memory.
-void printInspection(const Artifact &artifact);
+/// Estimates are for `threads`, by default those that were planned for.
+void printInspection(const Artifact &artifact, std::optional<int64_t> threads,
+                     const std::optional<Timings> &timings);
 
 } // namespace xtc
 

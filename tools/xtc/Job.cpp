@@ -2,6 +2,7 @@
 
 #include "compiler/training/Training.h"
 #include "frontends/onnx/Import.h"
+#include "runtime/devices/Processor.h"
 #include "runtime/formats/Error.h"
 #include "runtime/formats/Solver.h"
 #include "targets/cpu/CpuTarget.h"
@@ -17,22 +18,20 @@ static std::vector<std::unique_ptr<Target>>
 createTargets(ArrayRef<std::string> names, std::optional<int64_t> threads) {
   SetVector<const cpu::Processor *> processors;
   for (StringRef name : names) {
-    const cpu::Processor *host =
-        name == "native" ? cpu::findHostProcessor() : nullptr;
+    if (name == "native") {
+      processors.insert(cpu::findProcessor(targetsFor(hostProcessor())[0]));
+      continue;
+    }
     SetVector<StringRef> known;
     bool found = false;
-    for (const cpu::Processor &processor : cpu::getProcessors()) {
-      known.insert(processor.architecture);
-      known.insert(processor.name);
-      if (&processor == host || name == processor.name ||
-          name == processor.architecture) {
-        processors.insert(&processor);
+    for (const TargetNeeds &target : cpuTargets()) {
+      known.insert(target.instructions.architecture);
+      known.insert(target.name);
+      if (name == target.name || name == target.instructions.architecture) {
+        processors.insert(cpu::findProcessor(target.name));
         found = true;
       }
     }
-    if (name == "native" && !found)
-      throw Error("-target=native: no target runs on this CPU; name one of {}",
-                  llvm::join(known, ", "));
     if (!found)
       throw Error("-target: there is no target '{}'; choose native, {}",
                   name.str(), llvm::join(known, ", "));

@@ -15,7 +15,7 @@ using namespace xtc;
 namespace {
 
 struct Options : JobOptions {
-  std::string emit, output, weights;
+  std::string emit, output, weights, timings;
 };
 
 const std::map<std::string, Stage> stages = {{"graph", Stage::Graph},
@@ -34,9 +34,9 @@ CLI::App &addCommand(CLI::App &app, const char *name, const char *description,
                   "The loss, optimizer and schedule")
       ->type_name("FILE");
   command
-      .add_option(
-          "--target", options.targets,
-          "native, avx512, avx2, a64fx, neon, or the families x86-64 and arm64")
+      .add_option("--target", options.targets,
+                  "native, avx512, avx2, avx, sse2, a64fx, sve256, neon, or "
+                  "the families x86-64 and arm64")
       ->type_name("T,...")
       ->delimiter(',')
       ->allow_extra_args(false);
@@ -93,11 +93,18 @@ void compile(const Options &options) {
 }
 
 void inspect(const CLI::App &command, const Options &options) {
+  std::optional<Timings> timings;
+  if (!options.timings.empty())
+    timings = readTimings(options.timings);
   if (!isArtifact(options.model))
-    return printInspection(Job(options).compile());
-  if (command.count_all() > command.count("MODEL") + 1)
-    throw Error("{}: is compiled already, so it takes no flags", options.model);
-  printInspection(readArtifact(options.model));
+    return printInspection(Job(options).compile(), options.threads, timings);
+  if (command.count_all() > command.count("MODEL") +
+                                command.count("--threads") +
+                                command.count("--timings") + 1)
+    throw Error(
+        "{}: is compiled already, so it takes only -threads and -timings",
+        options.model);
+  printInspection(readArtifact(options.model), options.threads, timings);
 }
 
 void verifyModel(const Options &options) {
@@ -140,9 +147,15 @@ int main(int argc, char **argv) {
         ->type_name("FILE");
     compiling.callback([&] { compile(options); });
 
-    CLI::App &inspecting = addCommand(
-        app, "inspect",
-        "Show a model's or an artifact's tensors, kernels and memory", options);
+    CLI::App &inspecting =
+        addCommand(app, "inspect",
+                   "Show a model's or an artifact's tensors, kernels, memory "
+                   "and estimated time",
+                   options);
+    inspecting
+        .add_option("--timings", options.timings,
+                    "The output of `xtrun bench -kernels -json`, to compare")
+        ->type_name("FILE");
     inspecting.callback(
         [&, command = &inspecting] { inspect(*command, options); });
 

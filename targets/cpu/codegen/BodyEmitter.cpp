@@ -1,7 +1,6 @@
 #include "targets/cpu/codegen/BodyEmitter.h"
 
 #include "targets/cpu/MapSchedule.h"
-#include "targets/cpu/codegen/Functions.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -72,18 +71,62 @@ SmallVector<int64_t> BodyEmitter::getOffsets(const Access &access,
   return offsets;
 }
 
-Values BodyEmitter::emit(Region &region, const Site &site,
-                         ValueRange arguments) {
-  llvm::SmallDenseMap<Value, Value, 16> values;
-  for (auto [parameter, argument] : llvm::zip(region.getArguments(), arguments))
-    values[parameter] = argument;
-  auto getOperands = [&](Operation &op) {
+/// The most values of a region that are needed at once.
+static int64_t countLiveValues(Region &region) {
+  DenseSet<Value> live;
+  size_t most = 1;
+  for (Operation &op : llvm::reverse(region.front())) {
+    for (Value result : op.getResults())
+      live.erase(result);
+    if (!isa<LoadOp, FetchOp>(op))
+      for (Value operand : op.getOperands())
+        if (!matchPattern(operand, m_Constant()))
+          live.insert(operand);
+    most = std::max<size_t>(most, live.size());
+  }
+  return most;
+}
+
+void BodyEmitter::emit(Region &region, ArrayRef<Site> sites,
+                       MutableArrayRef<Value> values) {
+  // Constants and other sites' accumulators take the other registers.
+  size_t together =
+      std::clamp<int64_t>(e.processor.registers / 2 / countLiveValues(region),
+                          1, e.processor.interleave);
+  size_t each = region.getNumArguments();
+  for (size_t first = 0; first < sites.size(); first += together) {
+    size_t count = std::min(together, sites.size() - first);
+    emitInterleaved(region, sites.slice(first, count),
+                    values.slice(first * each, count * each));
+  }
+}
+
+void BodyEmitter::emitInterleaved(Region &region, ArrayRef<Site> sites,
+                                  MutableArrayRef<Value> values) {
+  size_t each = region.getNumArguments();
+  llvm::SmallDenseMap<std::pair<Value, size_t>, Value, 16> emitted;
+  for (auto [number, value] : llvm::enumerate(values))
+    emitted[{region.getArgument(number % each), number / each}] = value;
+  auto getOperands = [&](Operation &op, size_t site) {
     Values operands;
     if (!isa<LoadOp>(op))
       for (Value operand : op.getOperands())
         operands.push_back(
-            values.lookup_or(operand, invariants.lookup(operand)));
+            emitted.lookup_or({operand, site}, invariants.lookup(operand)));
     return operands;
+  };
+  auto emitAtSites = [&](Operation &op) {
+    for (auto [number, site] : llvm::enumerate(sites)) {
+      Values operands = getOperands(op, number);
+      if (isa<YieldOp>(op))
+        llvm::copy(operands, values.begin() + number * each);
+      else if (auto store = dyn_cast<StoreOp>(op))
+        emitStore(store, operands[0], site);
+      else
+        for (auto [result, value] :
+             llvm::zip(op.getResults(), emitOp(&op, site, operands)))
+          emitted[{result, number}] = value;
+    }
   };
 
   // A store that comes early could spoil a later load of the same variable.
@@ -91,33 +134,24 @@ Values BodyEmitter::emit(Region &region, const Site &site,
   for (LoadOp load : region.getOps<LoadOp>())
     mustDeferStores |= llvm::is_contained(kernel->getResultTypes(),
                                           load.getTensor().getType());
-  SmallVector<StoreOp> deferred;
+  SmallVector<Operation *> deferred;
   for (Operation &op : region.front()) {
-    if (isa<YieldOp>(op))
-      return getOperands(op);
     if (isa<FetchOp>(op))
       continue;
-    if (auto store = dyn_cast<StoreOp>(op)) {
-      if (mustDeferStores)
-        deferred.push_back(store);
-      else
-        emitStore(store, getOperands(op)[0], site);
-    } else if (!isInvariant(&op)) {
-      for (auto [result, value] :
-           llvm::zip(op.getResults(), emitOp(&op, site, getOperands(op))))
-        values[result] = value;
-    } else if (!invariants.contains(op.getResult(0))) {
+    if (isa<StoreOp>(op) && mustDeferStores)
+      deferred.push_back(&op);
+    else if (isa<StoreOp, YieldOp>(op) || !isInvariant(&op))
+      emitAtSites(op);
+    else if (!invariants.contains(op.getResult(0)))
       e.atEntry([&] {
-        for (auto [result, value] :
-             llvm::zip(op.getResults(), emitOp(&op, site, getOperands(op))))
+        for (auto [result, value] : llvm::zip(
+                 op.getResults(), emitOp(&op, sites[0], getOperands(op, 0))))
           invariants[result] = value;
         return Value();
       });
-    }
   }
-  for (StoreOp store : deferred)
-    emitStore(store, getOperands(*store)[0], site);
-  return {};
+  for (Operation *store : deferred)
+    emitAtSites(*store);
 }
 
 bool BodyEmitter::isInvariant(Operation *op) {
@@ -147,9 +181,30 @@ Values BodyEmitter::emitOp(Operation *op, const Site &site,
   if (auto index = dyn_cast<IndexOp>(op))
     return {emitIndex(LinearIndex(index.getIndices().getResult(0), kernel),
                       site.point, /*perLane=*/true)};
-  if (Value result = expandFunction(e, op, operands))
-    return {result};
+  if (isa<LLVM::CallIntrinsicOp>(op))
+    return {emitSve(op, operands)};
   return widen(op, operands)->getResults();
+}
+
+/// SVE's intrinsics take only scalable vectors, which lie in the same
+/// registers.
+Value BodyEmitter::emitSve(Operation *call, ValueRange operands) {
+  auto getScalable = [](Type element) {
+    return VectorType::get(4, element, /*scalableDims=*/true);
+  };
+  Operation *copy = call->clone();
+  for (auto [operand, value] : llvm::zip(copy->getOpOperands(), operands)) {
+    Value empty =
+        LLVM::PoisonOp::create(e, getScalable(operand.get().getType()));
+    operand.set(vector::ScalableInsertOp::create(e, e.spread(value), empty, 0));
+  }
+  Type element = call->getResult(0).getType();
+  copy->getResult(0).setType(getScalable(element));
+  Value result = vector::ScalableExtractOp::create(
+      e, e.getVectorType(element), e.insert(copy)->getResult(0), 0);
+  return llvm::any_of(operands, isVector)
+             ? result
+             : vector::ExtractOp::create(e, result, 0);
 }
 
 Operation *BodyEmitter::widen(Operation *op, ValueRange operands) {

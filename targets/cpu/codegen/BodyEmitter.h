@@ -47,8 +47,10 @@ public:
   static SmallVector<int64_t> getOffsets(const kernel::Access &access,
                                          const Point &point);
 
-  /// Returns what the region yields. Its stores follow all its loads.
-  Values emit(Region &region, const Site &site, ValueRange arguments);
+  /// Runs a region at independent `sites`. `values` has the arguments for each
+  /// in turn, and gets what each yields. A site's stores follow all its loads.
+  void emit(Region &region, ArrayRef<Site> sites,
+            MutableArrayRef<Value> values);
 
   /// The lanes that are inside the vector loop.
   Value getActiveLanes(const Site &site);
@@ -66,8 +68,11 @@ private:
   /// The least and greatest value of an index in the lanes that are active.
   std::pair<int64_t, int64_t> getRange(const kernel::LinearIndex &index,
                                        const Point &point);
+  void emitInterleaved(Region &region, ArrayRef<Site> sites,
+                       MutableArrayRef<Value> values);
   bool isInvariant(Operation *op);
   Values emitOp(Operation *op, const Site &site, ValueRange operands);
+  Value emitSve(Operation *call, ValueRange operands);
   Value emitIndex(const kernel::LinearIndex &index, const Point &point,
                   bool perLane);
   /// Whether the access is inside its tensor: by the axes that all lanes share,

@@ -4,8 +4,7 @@
 #include "targets/cpu/codegen/FetchList.h"
 #include "targets/cpu/codegen/GenerateKernels.h"
 #include "targets/cpu/codegen/ReductionNest.h"
-
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "targets/cpu/codegen/TileSteps.h"
 
 using namespace xtc;
 using namespace xtc::cpu;
@@ -115,7 +114,8 @@ private:
   void pack(const Strip &strip, Int chunk) {
     Int columns = e.min(e.subtract(extents[vectorLoop], strip.firstColumn),
                         tiling.getColumns());
-    auto copyStep = [&](const Cursor &cursor, ValueRange) {
+    auto copyStep = [&](ArrayRef<Cursor> turn, ValueRange) {
+      const Cursor &cursor = turn.front();
       e.loop(0, columns, tileWidth, [&](Int column) {
         Value from = e.advance(cursor.vectors, element, column);
         Value to =
@@ -239,13 +239,12 @@ private:
     }
     Value zeros =
         arith::ConstantOp::create(e, e.getZeroAttr(e.getVectorType(element)));
-    Values sums = reduction.walk(strip.chunk, cursor,
-                                 Values(strip.height * vectors, zeros),
-                                 [&](const Cursor &at, ValueRange carried) {
-                                   if (at.startsTurn)
-                                     fetches.fetchShare(at.step);
-                                   return emitStep(at, carried);
-                                 });
+    Values sums = reduction.walk(
+        strip.chunk, cursor, Values(strip.height * vectors, zeros),
+        [&](ArrayRef<Cursor> turn, ValueRange carried) {
+          fetches.fetchShare(turn.front().step);
+          return emitTurn(turn, carried);
+        });
     if (chunks == 1)
       return emitEpilogue(strip, column, isWhole, sums);
 
@@ -341,40 +340,40 @@ private:
     }
   }
 
-  Values emitStep(const Cursor &cursor, ValueRange sums) {
-    int64_t width = sums.size() / cursor.scalars.size() * e.lanes;
-    Value first = packed ? cursor.packed : cursor.vectors;
-    e.separateLoads();
-    if (!packed && isLarge(factors.vectors))
-      prefetch(first, vectorLead * reduction.getVectorStride(), width);
-    if (reduction.getScalarStride() * getElementBytes(element) >
-        e.processor.lineBytes)
-      prefetch(cursor.scalars.back(), scalarLead * reduction.getScalarStride(),
-               1);
-
-    Values vectors, next;
-    for (int64_t lane = 0; lane < width; lane += e.lanes)
-      vectors.push_back(
-          e.load(e.getVectorType(element), e.advance(first, element, lane)));
-    for (Value address : cursor.scalars) {
-      Value scalar = e.spread(e.load(element, address));
-      for (Value vector : vectors)
-        next.push_back(
-            vector::FMAOp::create(e, scalar, vector, sums[next.size()]));
-    }
-    return next;
+  Values emitTurn(ArrayRef<Cursor> turn, ValueRange sums) {
+    int64_t width = sums.size() / turn.front().scalars.size() * e.lanes;
+    SmallVector<TileStep> steps;
+    for (const Cursor &cursor : turn)
+      steps.push_back(
+          {cursor.scalars, packed ? cursor.packed : cursor.vectors});
+    int64_t blockBytes =
+        chunkSteps * tiling.getColumns() * getElementBytes(element);
+    bool fetchesVectors =
+        (!packed && isLarge(factors.vectors)) ||
+        (e.processor.stallsOnL2 && 2 * blockBytes > e.processor.l1Bytes);
+    int64_t stride = packed ? tileWidth : reduction.getVectorStride();
+    return emitTileSteps(e, steps, sums, [&](const TileStep &step) {
+      if (fetchesVectors)
+        prefetch(step.vectors, vectorLead * stride, width);
+      if (reduction.getScalarStride() * getElementBytes(element) >
+          e.processor.lineBytes)
+        prefetch(step.scalars.back(), scalarLead * reduction.getScalarStride(),
+                 1);
+    });
   }
 
   void emitEpilogue(const Strip &strip, Int column, bool isWhole,
                     ArrayRef<Value> sums) {
     int64_t vectors = sums.size() / strip.height;
     auto emitRow = [&](Int row, function_ref<Value(int64_t)> getSum) {
-      BodyEmitter::Site site{locateRow(strip, row)};
-      for (int64_t vector = 0; vector < vectors; ++vector) {
+      SmallVector<BodyEmitter::Site, 0> sites(vectors, locateRow(strip, row));
+      Values own;
+      for (auto [vector, site] : llvm::enumerate(sites)) {
         site.point[vectorLoop] = column + vector * e.lanes;
-        site.isWhole = isWhole || vector + 1 < vectors;
-        body.emit(contraction.getEpilogue(), site, getSum(vector));
+        site.isWhole = isWhole || int64_t(vector) + 1 < vectors;
+        own.push_back(getSum(vector));
       }
+      body.emit(contraction.getEpilogue(), sites, own);
     };
     if (isShortEpilogue()) {
       for (int64_t row = 0; row < strip.height; ++row)
@@ -398,7 +397,7 @@ private:
   bool isShortEpilogue() {
     int64_t size = 0;
     for (Operation &op : contraction.getEpilogue().front()) {
-      bool isLong = isa<math::MathDialect>(op.getDialect());
+      bool isLong = false;
       if (isa<LoadOp, StoreOp>(op)) {
         Access access(&op);
         isLong = access.uses(vectorLoop) &&

@@ -9,11 +9,6 @@
 using namespace xtc;
 using namespace xtc::cpu;
 
-namespace {
-/// The parameters of xt_kernel.
-enum Parameter { Buffers, Thread, ThreadCount, Scratch };
-} // namespace
-
 Emitter::Emitter(OpBuilder &builder, plan::KernelOp outlined,
                  const Processor &processor)
     : ImplicitLocOpBuilder(builder.getUnknownLoc(), builder),
@@ -40,11 +35,10 @@ void Emitter::locateSlice(kernel::SlicesAttr slices) {
   slicePoint.push_back(part);
 }
 
-func::FuncOp Emitter::finish() {
+GeneratedKernel Emitter::finish() {
   entryEnd->erase();
   func::ReturnOp::create(*this);
-  function->setAttr(scratchBytesAttr, getI64IntegerAttr(scratchBytes));
-  return function;
+  return {function, scratchBytes, tasks};
 }
 
 Value Emitter::atEntry(function_ref<Value()> emit) {
@@ -188,30 +182,27 @@ void Emitter::loop(Int begin, Int end, int64_t step,
   });
 }
 
-Values Emitter::unrolledLoop(Int begin, Int end, int64_t factor,
-                             ValueRange carried, LoopBody body) {
-  auto repeat = [&](Int first, int64_t count, ValueRange start) {
-    Values values(start);
-    for (int64_t step = 0; step < count; ++step)
-      values = body(first + step, values);
-    return values;
-  };
-  auto turn = [&](Int first, ValueRange values) {
-    return repeat(first, factor, values);
+Values Emitter::loopInTurns(Int begin, Int end, int64_t factor,
+                            ValueRange carried, Turn turn) {
+  auto loopBy = [&](int64_t steps, Int from, Int to, ValueRange start) {
+    return loop(from, to, steps, start, [&](Int first, ValueRange values) {
+      return turn(first, steps, values);
+    });
   };
   if (begin.variable == end.variable) {
     int64_t rest = (end.constant - begin.constant) % factor;
-    return repeat(end + -rest, rest,
-                  loop(begin, end + -rest, factor, carried, turn));
+    Values values = loopBy(factor, begin, end + -rest, carried);
+    return rest > 0 ? turn(end + -rest, rest, values) : values;
   }
   Int count = max(subtract(end, begin), 0);
   Int middle = add(begin, multiply(quotient(count, factor), factor));
-  return loop(middle, end, 1, loop(begin, middle, factor, carried, turn), body);
+  return loopBy(1, middle, end, loopBy(factor, begin, middle, carried));
 }
 
 std::pair<Int, Int> Emitter::getShare(int64_t count) {
   if (!slicePoint.empty())
     return {0, count};
+  tasks = count;
   Int thread = Value(function.getArgument(Thread));
   Value threads = function.getArgument(ThreadCount);
   Int begin = apply<arith::DivUIOp>(*this, multiply(thread, count), threads);
@@ -228,6 +219,14 @@ Value Emitter::spread(Value value) {
 
 Value Emitter::advance(Value pointer, Type element, Int elements) {
   Type stored = element.isInteger(1) ? getI8Type() : element;
+  // Constants go last, so that neighbours share the rest of their addresses.
+  if (auto last = pointer.getDefiningOp<LLVM::GEPOp>();
+      last && last.getElemType() == stored)
+    if (std::optional<int64_t> constant =
+            getConstantIntValue(last.getDynamicIndices().front())) {
+      pointer = last.getBase();
+      elements = elements + *constant;
+    }
   for (Int part : {Int(elements.variable), Int(elements.constant)})
     if (part.variable || part.constant != 0)
       pointer = LLVM::GEPOp::create(*this, pointer.getType(), stored, pointer,

@@ -30,8 +30,17 @@ struct Int {
 using Point = SmallVector<Int>;
 using Values = SmallVector<Value>;
 
+struct GeneratedKernel {
+  func::FuncOp function;
+  /// The scratch that it needs, and the tasks that its threads divide.
+  int64_t scratchBytes, tasks;
+};
+
 class Emitter : public ImplicitLocOpBuilder {
 public:
+  /// The parameters of xt_kernel.
+  enum Parameter { Buffers, Thread, ThreadCount, Scratch };
+
   /// Starts the function of `outlined` at the insertion point of `builder`.
   Emitter(OpBuilder &builder, plan::KernelOp outlined,
           const Processor &processor);
@@ -61,9 +70,11 @@ public:
   Values loop(Int begin, Int end, int64_t step, ValueRange carried,
               LoopBody body);
   void loop(Int begin, Int end, int64_t step, function_ref<void(Int)> body);
-  /// As `loop`, with `factor` steps in one turn.
-  Values unrolledLoop(Int begin, Int end, int64_t factor, ValueRange carried,
-                      LoopBody body);
+  /// As `loop`, with `factor` steps in one turn. The last turns are shorter.
+  using Turn =
+      function_ref<Values(Int first, int64_t steps, ValueRange carried)>;
+  Values loopInTurns(Int begin, Int end, int64_t factor, ValueRange carried,
+                     Turn turn);
   /// This thread's part of `count` tasks, as [begin, end).
   std::pair<Int, Int> getShare(int64_t count);
   /// Whether an earlier slice belongs to the same part as this one.
@@ -89,7 +100,7 @@ public:
 
   /// Runs `emit` at the function's start, where its result serves every loop.
   Value atEntry(function_ref<Value()> emit);
-  func::FuncOp finish();
+  GeneratedKernel finish();
 
   const Processor &processor;
   const int64_t lanes;
@@ -105,11 +116,8 @@ private:
   /// Ends the part of the function that `atEntry` adds to.
   Operation *entryEnd;
   DenseMap<Value, Value> buffers;
-  int64_t scratchBytes = 0;
+  int64_t scratchBytes = 0, tasks = 1;
 };
-
-/// The attribute of a generated function that gives the scratch that it needs.
-inline constexpr StringLiteral scratchBytesAttr = "xtc.scratch_bytes";
 
 } // namespace xtc::cpu
 

@@ -32,8 +32,9 @@ void FetchList::write() {
                           sizeof(void *));
   int64_t written = 0;
   auto repeat = [&](int64_t count, function_ref<void(Int)> body) {
-    e.unrolledLoop(0, count, 4, {}, [&](Int index, ValueRange) {
-      body(index);
+    e.loopInTurns(0, count, 4, {}, [&](Int first, int64_t steps, ValueRange) {
+      for (int64_t step = 0; step < steps; ++step)
+        body(first + step);
       return Values();
     });
   };

@@ -1,15 +1,18 @@
-// The functions of common activations, in fewer instructions than MLIR's own.
+// The functions that a freestanding kernel must compute for itself.
 
 #ifndef XTC_TARGETS_CPU_CODEGEN_FUNCTIONS_H
 #define XTC_TARGETS_CPU_CODEGEN_FUNCTIONS_H
 
-#include "targets/cpu/codegen/Emitter.h"
+#include "dialects/kernel/KernelOps.h"
+#include "targets/cpu/Processor.h"
 
 namespace xtc::cpu {
 
-/// The result of `op` for `operands`, which may be vectors, if it is exp or erf
-/// in fp32; else null.
-Value expandFunction(Emitter &e, Operation *op, ValueRange operands);
+/// Rewrites the scalar code of `kernel` in instructions that the processor has
+/// and is fast at. An `llvm.call_intrinsic` in the result stands for one lane
+/// of an SVE instruction.
+LogicalResult expandFunctions(kernel::KernelOp kernel,
+                              const Processor &processor);
 
 } // namespace xtc::cpu
 

@@ -1,6 +1,7 @@
 #include "targets/cpu/codegen/GenerateKernels.h"
 
 #include "targets/cpu/Passes.h"
+#include "targets/cpu/codegen/Functions.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -11,19 +12,20 @@ namespace xtc::cpu {
 #define GEN_PASS_DEF_GENERATEKERNELSPASS
 #include "targets/cpu/Passes.h.inc"
 
-LogicalResult generateKernel(plan::KernelOp outlined,
-                             const Processor &processor) {
+FailureOr<GeneratedKernel> generateKernel(plan::KernelOp outlined,
+                                          const Processor &processor) {
   Operation *nest = outlined.getNest();
   if (!nest->getAttr("schedule"))
     return nest->emitOpError("has no schedule");
+  if (failed(expandFunctions(outlined.getNest(), processor)))
+    return failure();
   OpBuilder builder(outlined);
   Emitter emitter(builder, outlined, processor);
   if (auto map = dyn_cast<kernel::MapOp>(nest))
     emitMap(emitter, map);
   else
     emitContraction(emitter, cast<kernel::ContractOp>(nest));
-  emitter.finish();
-  return success();
+  return emitter.finish();
 }
 
 namespace {

@@ -8,8 +8,8 @@
 namespace xtc::cpu {
 
 /// Adds the function of `outlined` before it.
-LogicalResult generateKernel(plan::KernelOp outlined,
-                             const Processor &processor);
+FailureOr<GeneratedKernel> generateKernel(plan::KernelOp outlined,
+                                          const Processor &processor);
 
 /// Each generates the body of a scheduled kernel's function.
 void emitMap(Emitter &e, kernel::MapOp map);

@@ -1,6 +1,9 @@
 #include "targets/cpu/codegen/MachineCode.h"
 
+#include "targets/cpu/codegen/Frequencies.h"
 #include "targets/cpu/codegen/GenerateKernels.h"
+#include "targets/cpu/codegen/SveTiles.h"
+#include "targets/cpu/estimate/Work.h"
 
 #include "lld/Common/Driver.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -14,7 +17,6 @@
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Threading.h"
@@ -22,7 +24,6 @@
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "mlir/Transforms/Passes.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/IR/LegacyPassManager.h"
@@ -52,21 +53,6 @@ namespace {
 
 LogicalResult lowerToLlvmDialect(ModuleOp module) {
   MLIRContext *context = module.getContext();
-  // Polynomials stand in for libm, which a freestanding kernel cannot call.
-  RewritePatternSet polynomials(context);
-  populateMathPolynomialApproximationPatterns(
-      polynomials, [](StringRef name) { return name != "rsqrt"; });
-  SmallVector<Operation *> functions;
-  module.walk([&](Operation *op) {
-    if (isa<math::MathDialect>(op->getDialect()) && !isa<math::FmaOp>(op))
-      functions.push_back(op);
-  });
-  if (failed(applyOpPatternsGreedily(
-          functions, std::move(polynomials),
-          GreedyRewriteConfig().setStrictness(
-              GreedyRewriteStrictness::ExistingAndNewOps))))
-    return failure();
-
   LLVMTypeConverter types(context);
   RewritePatternSet patterns(context);
   populateSCFToControlFlowConversionPatterns(patterns);
@@ -105,6 +91,8 @@ void setUpLlvm() {
   // Addresses are constant offsets from few pointers already. Searching for
   // better ones would take a quarter of the time.
   setOption("disable-lsr", "true");
+  // Estimates read from the code how often each block runs.
+  setOption("pgo-analysis-map", "bb-freq");
 }
 
 void describeProcessor(llvm::Function &function, const Processor &processor) {
@@ -143,16 +131,16 @@ FailureOr<Code> compileKernel(plan::KernelOp kernel, const Processor &processor,
                               CodeForm form) {
   OwningOpRef<ModuleOp> module = ModuleOp::create(kernel.getLoc());
   module->push_back(kernel->clone());
-  Code code;
-  if (failed(generateKernel(cast<plan::KernelOp>(module->getBody()->front()),
-                            processor)))
+  FailureOr<GeneratedKernel> generated = generateKernel(
+      cast<plan::KernelOp>(module->getBody()->front()), processor);
+  if (failed(generated))
     return failure();
   module->getBody()->back().erase();
-  code.threadScratchBytes =
-      cast<IntegerAttr>(module->getBody()->front().removeAttr(scratchBytesAttr))
-          .getInt();
+  kernel::SlicesAttr slices = kernel::getSlices(kernel.getNest());
+  noteFrequencies(generated->function, slices ? slices.countSlices() : 1);
   if (failed(lowerToLlvmDialect(*module)))
     return failure();
+  weighBranches(*module);
 
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
@@ -161,10 +149,14 @@ FailureOr<Code> compileKernel(plan::KernelOp kernel, const Processor &processor,
   if (!translated)
     return failure();
   std::unique_ptr<llvm::TargetMachine> machine = createMachine(processor);
+  machine->Options.BBAddrMap = form == CodeForm::Binary;
   translated->setTargetTriple(machine->getTargetTriple());
   translated->setDataLayout(machine->createDataLayout());
-  describeProcessor(*translated->getFunction(kernel.getSymName()), processor);
+  llvm::Function &function = *translated->getFunction(kernel.getSymName());
+  describeProcessor(function, processor);
   optimize(*translated, *machine);
+  if (processor.isSve && isa<kernel::ContractOp>(kernel.getNest()))
+    refineSveTiles(function, processor.vectorBytes);
 
   SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);
@@ -178,8 +170,9 @@ FailureOr<Code> compileKernel(plan::KernelOp kernel, const Processor &processor,
                                      : llvm::CodeGenFileType::ObjectFile);
     passes.run(*translated);
   }
-  code.bytes = bytes.str();
-  return code;
+  return Code{std::string(bytes),
+              generated->scratchBytes,
+              {describeWork(kernel, generated->tasks, processor)}};
 }
 
 /// lld works only on files.
@@ -253,6 +246,7 @@ FailureOr<Code> cpu::compileKernels(ModuleOp plan, const Processor &processor,
     whole.threadScratchBytes =
         std::max(whole.threadScratchBytes, part.threadScratchBytes);
     whole.bytes += part.bytes;
+    llvm::append_range(whole.work, part.work);
   }
   if (form == CodeForm::Binary) {
     FailureOr<std::string> linked = link(parts, plan.getLoc());

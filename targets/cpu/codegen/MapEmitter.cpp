@@ -224,17 +224,14 @@ private:
     if (!map.getReductions().empty())
       totals = emitFold(corner, points.size());
     if (vectorLoop >= 0 && kernel.isReduction(vectorLoop)) {
-      body.emit(map.getEpilogue(), {corner}, combineLanes(totals));
-      return;
+      Values combined = combineLanes(totals);
+      return body.emit(map.getEpilogue(), Site{corner}, combined);
     }
-    size_t count = totals.size() / points.size();
     BodyEmitter::ByElement<Values> woven;
-    for (auto [number, point] : llvm::enumerate(points)) {
-      Site site{point};
-      site.woven = weaves ? &woven : nullptr;
-      body.emit(map.getEpilogue(), site,
-                ArrayRef(totals).slice(number * count, count));
-    }
+    SmallVector<Site, 0> sites;
+    for (const Point &point : points)
+      sites.emplace_back(point).woven = weaves ? &woven : nullptr;
+    body.emit(map.getEpilogue(), sites, totals);
   }
 
   Value widen(Value value) { return vectorLoop >= 0 ? e.spread(value) : value; }
@@ -280,21 +277,37 @@ private:
     sortByElement(steps);
     lookAhead(map.getInner(), corner);
 
-    size_t count = map.getInitialAttr().size();
     BodyEmitter::ByElement<Value> loads;
-    for (auto &[point, number] : steps) {
-      Site site{point};
-      site.shared = &loads;
-      auto own = MutableArrayRef(totals).slice(number * count, count);
-      Values next = body.emit(map.getInner(), site, own);
-      if (vectorLoop >= 0 && kernel.isReduction(vectorLoop))
-        if (Value active = body.getActiveLanes(site))
-          for (auto [value, old] : llvm::zip(next, own))
-            value = arith::SelectOp::create(e, active, widen(value), old);
-      for (auto [total, value] : llvm::zip(own, next))
-        total = widen(value);
+    for (ArrayRef<Step> rest = steps; !rest.empty();) {
+      llvm::SmallDenseSet<size_t> points;
+      ArrayRef<Step> apart = rest.take_while(
+          [&](const Step &step) { return points.insert(step.second).second; });
+      emitIndependentSteps(apart, loads, totals);
+      rest = rest.drop_front(apart.size());
     }
     return totals;
+  }
+
+  void emitIndependentSteps(ArrayRef<Step> steps,
+                            BodyEmitter::ByElement<Value> &loads,
+                            MutableArrayRef<Value> totals) {
+    size_t count = map.getInitialAttr().size();
+    SmallVector<Site, 0> sites;
+    Values next;
+    for (auto &[point, number] : steps) {
+      sites.emplace_back(point).shared = &loads;
+      llvm::append_range(next, totals.slice(number * count, count));
+    }
+    body.emit(map.getInner(), sites, next);
+    bool foldsLanes = vectorLoop >= 0 && kernel.isReduction(vectorLoop);
+    for (auto [place, step, site] : llvm::enumerate(steps, sites)) {
+      Value active = foldsLanes ? body.getActiveLanes(site) : Value();
+      for (auto [total, value] :
+           llvm::zip(totals.slice(step.second * count, count),
+                     llvm::drop_begin(next, place * count)))
+        total = active ? arith::SelectOp::create(e, active, widen(value), total)
+                       : widen(value);
+    }
   }
 
   Values combineLanes(ArrayRef<Value> totals) {

@@ -96,20 +96,17 @@ ReductionNest::Cursor ReductionNest::locate(Cursor start, Int chunk, Int step) {
 }
 
 Values ReductionNest::walk(Int chunk, const Cursor &start, ValueRange sums,
-                           Step step) {
-  return walkLevels(levels, locateChunk(chunk), start, sums, step);
+                           Turn turn) {
+  return walkLevels(levels, locateChunk(chunk), start, sums, turn);
 }
 
 Values ReductionNest::walkLevels(ArrayRef<Level> nest, ArrayRef<Int> chunk,
                                  const Cursor &cursor, ValueRange sums,
-                                 Step step) {
-  if (nest.empty())
-    return step(cursor, sums);
+                                 Turn turn) {
   const Level &level = nest.front();
   auto [begin, end] = getRange(level, chunk.front(), cursor);
   Int chunkStart = e.multiply(chunk.front(), level.chunk);
-  int64_t emitted = 0;
-  auto body = [&](Int index, ValueRange carried) {
+  auto moveTo = [&](Int index) {
     Cursor next = cursor;
     next.point[level.loop] = index;
     advance(next, level, index);
@@ -121,11 +118,22 @@ Values ReductionNest::walkLevels(ArrayRef<Level> nest, ArrayRef<Int> chunk,
                       e.multiply(steps, level.innerSteps * tileWidth));
     next.step = e.add(
         next.step, e.multiply(e.subtract(index, chunkStart), level.innerSteps));
-    next.startsTurn = emitted++ % countStepsInTurn() == 0;
-    return walkLevels(nest.drop_front(), chunk.drop_front(), next, carried,
-                      step);
+    return next;
   };
-  if (nest.size() > 1 || sums.empty())
-    return e.loop(begin, end, 1, sums, body);
-  return e.unrolledLoop(begin, end, countStepsInTurn(), sums, body);
+  if (nest.size() > 1)
+    return e.loop(begin, end, 1, sums, [&](Int index, ValueRange carried) {
+      return walkLevels(nest.drop_front(), chunk.drop_front(), moveTo(index),
+                        carried, turn);
+    });
+  auto emitTurn = [&](Int first, int64_t steps, ValueRange carried) {
+    SmallVector<Cursor, 0> cursors;
+    for (int64_t step = 0; step < steps; ++step)
+      cursors.push_back(moveTo(first + step));
+    return turn(cursors, carried);
+  };
+  if (sums.empty())
+    return e.loop(begin, end, 1, sums, [&](Int index, ValueRange) {
+      return emitTurn(index, 1, {});
+    });
+  return e.loopInTurns(begin, end, countStepsInTurn(), sums, emitTurn);
 }

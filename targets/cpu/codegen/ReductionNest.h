@@ -23,15 +23,15 @@ public:
     Values scalars;
     /// The address of the first vector, and that of its packed copy, if any.
     Value vectors, packed;
-    /// Its number in the chunk, and whether a turn of the hot loop starts here.
+    /// Its number in the chunk.
     Int step;
-    bool startsTurn = true;
   };
-  using Step = function_ref<Values(const Cursor &, ValueRange sums)>;
+  /// Emits the steps of one turn of the hot loop.
+  using Turn = function_ref<Values(ArrayRef<Cursor>, ValueRange sums)>;
 
   /// `start` is at step 0 of the whole reduction, but `start.packed` at that of
   /// the chunk.
-  Values walk(Int chunk, const Cursor &start, ValueRange sums, Step step);
+  Values walk(Int chunk, const Cursor &start, ValueRange sums, Turn turn);
 
   /// The addresses at a step of a chunk, from those at step 0 of the whole.
   Cursor locate(Cursor start, Int chunk, Int step);
@@ -61,7 +61,7 @@ private:
   std::pair<Int, Int> getRange(const Level &level, Int chunk,
                                const Cursor &cursor);
   Values walkLevels(ArrayRef<Level> nest, ArrayRef<Int> chunk,
-                    const Cursor &cursor, ValueRange sums, Step step);
+                    const Cursor &cursor, ValueRange sums, Turn turn);
 
   Emitter &e;
   Type element;

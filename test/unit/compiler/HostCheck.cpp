@@ -1,6 +1,7 @@
 #include "test/unit/compiler/HostCheck.h"
 
 #include "compiler/pipeline/Pipeline.h"
+#include "runtime/devices/Processor.h"
 #include "targets/cpu/CpuTarget.h"
 #include "tools/xtc/Verify.h"
 
@@ -13,7 +14,10 @@ unsigned test::countModels(unsigned usual) {
 
 std::pair<int, std::string>
 test::verifyOnHost(TestModel &model, ModuleOp reference, unsigned seed) {
-  cpu::Processor processor = *cpu::findHostProcessor();
+  // Half of the models take the best target, and the others any that runs.
+  std::vector<std::string> targets = targetsFor(hostProcessor());
+  cpu::Processor processor =
+      *cpu::findProcessor(targets[seed % 2 ? seed / 2 % targets.size() : 0]);
   processor.threads = std::array{32, 2, 1, 12, 3}[seed % 5];
   std::unique_ptr<Target> host = cpu::createTarget(processor);
   FailureOr<Artifact> artifact =

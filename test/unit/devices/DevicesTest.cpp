@@ -45,9 +45,9 @@ TEST(Processor, ChoosesTheBestVariantThatRuns) {
                 "m.xtc: the avx512 variant needs avx512f, which this CPU "
                 "or its operating system lacks; compile with -target=avx2"));
   EXPECT_TRUE(failsWith([&] { choose(graviton, a64fx); },
-                        "have 256 bits; compile with -target=neon"));
+                        "have 256 bits; compile with -target=sve256"));
   EXPECT_TRUE(failsWith([&] { choose(haswell, a64fx); }, "is arm64 code"));
-  EXPECT_TRUE(failsWith([&] { choose({"x86-64", {}}, avx2); }, "no target"));
+  EXPECT_TRUE(failsWith([&] { choose({"x86-64", {}}, avx2); }, "-target=sse2"));
 }
 
 using Files = std::map<std::string, std::string>;

@@ -1,0 +1,16 @@
+// Steers LLVM to good SVE code for a register tile.
+
+#ifndef XTC_TARGETS_CPU_CODEGEN_SVETILES_H
+#define XTC_TARGETS_CPU_CODEGEN_SVETILES_H
+
+#include "llvm/IR/Function.h"
+
+namespace xtc::cpu {
+
+/// Runs on a contraction's function after LLVM's own passes, which would undo
+/// its work.
+void refineSveTiles(llvm::Function &function, int64_t vectorBytes);
+
+} // namespace xtc::cpu
+
+#endif
