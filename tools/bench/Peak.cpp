@@ -1,4 +1,4 @@
-// xtc-peak THREADS: the rate of fp32 multiply-adds that never leave the
+// xtc-peak-TARGET THREADS: the rate of fp32 multiply-adds that never leave the
 // registers, in GFLOP/s.
 
 #include <algorithm>
@@ -81,7 +81,7 @@ double measureSeconds(long threads) {
 int main(int argc, char **argv) {
   long threads = argc == 2 ? std::strtol(argv[1], nullptr, 10) : 0;
   if (threads < 1) {
-    std::fputs("usage: xtc-peak THREADS\n", stderr);
+    std::fputs("usage: xtc-peak-TARGET THREADS\n", stderr);
     return 1;
   }
   double best = measureSeconds(threads);

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from xtc_bench import cases, kernels, steps
-from xtc_bench.machine import BenchError, Machine
+from xtc_bench.machine import TARGETS, BenchError, Machine
 
 
 def positive(text: str) -> int:
@@ -24,13 +24,14 @@ def main() -> None:
     parser.add_argument("-kernels", "--kernels", action="store_true", help=f"time single layers: {kernels.SYNTAX}")
     parser.add_argument("-peers", "--peers", default=",".join(steps.PEERS), help="default: %(default)s")
     parser.add_argument("-rounds", "--rounds", type=positive, default=3, help="default: %(default)s")
+    parser.add_argument("-target", "--target", choices=TARGETS, default="native", help="the instructions for all")
     parser.add_argument("-threads", "--threads", type=positive, help="default: one on each core")
     options = parser.parse_args()
     if options.kernels and (options.families or options.batch or options.size):
         parser.error("-families, -batch and -size are for workloads, not for -kernels")
     try:
         with tempfile.TemporaryDirectory() as folder:
-            machine = Machine(options.threads, Path(folder))
+            machine = Machine(options.threads, options.target, Path(folder))
             if options.kernels:
                 kernels.compare(machine, options.names, options.rounds)
             else:

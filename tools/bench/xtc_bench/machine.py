@@ -12,6 +12,26 @@ from typing import Any
 PROGRAMS = Path(os.environ.get("XTC_BIN", Path(__file__).parents[3] / "build/bin"))
 
 
+def _limits(instructions: str, onednn: str, xla_flags: str = "") -> dict[str, str]:
+    return {
+        "ATEN_CPU_CAPABILITY": instructions.lower(),
+        "MKL_ENABLE_INSTRUCTIONS": instructions,
+        "ONEDNN_MAX_CPU_ISA": onednn,
+        # Its name before oneDNN 2.5.
+        "DNNL_MAX_CPU_ISA": onednn,
+        "XLA_FLAGS": f"{os.environ.get('XLA_FLAGS', '')} --xla_cpu_max_isa={instructions} {xla_flags}",
+    }
+
+
+# For each target, the variables that keep the other contestants to its instructions.
+TARGETS = {
+    "native": {},
+    "avx512": _limits("AVX512", "AVX512_CORE"),
+    # YNNPACK obeys no limit. Without it, XLA's products run in its oneDNN.
+    "avx2": _limits("AVX2", "AVX2", "--xla_cpu_experimental_ynn_fusion_type="),
+}
+
+
 class BenchError(Exception):
     pass
 
@@ -25,19 +45,20 @@ def _one_cpu_per_core() -> list[int]:
 
 
 class Machine:
-    def __init__(self, threads: int | None, folder: Path) -> None:
+    def __init__(self, threads: int | None, target: str, folder: Path) -> None:
         cpus = _one_cpu_per_core()
         self.threads = threads or len(cpus)
         if self.threads > len(cpus):
             raise BenchError(f"-threads={threads}, but there are {len(cpus)} cores")
         # JAX has no other way to be told.
         os.sched_setaffinity(0, cpus[: self.threads])
+        self.target = target
         self.folder = folder
         self.peak_gflops = 0.0
 
     def _run(self, command: Sequence[object], **variables: str) -> str:
         words = list(map(str, command))
-        environment = {**os.environ, "OMP_NUM_THREADS": str(self.threads), **variables}
+        environment = {**os.environ, "OMP_NUM_THREADS": str(self.threads), **TARGETS[self.target], **variables}
         done = subprocess.run(words, env=environment, capture_output=True, text=True)
         if done.returncode or "LD_PRELOAD" in done.stderr:
             raise BenchError(f"`{' '.join(words)}` failed:\n{done.stderr.strip()}")
@@ -58,7 +79,8 @@ class Machine:
     def compile(self, name: str, batch: int) -> float:
         """Takes the files that `prepare` wrote, and returns the seconds that it took."""
         stem, start = self.folder / name, time.perf_counter()
-        self._run([PROGRAMS / "xtc", "compile", f"{stem}.pb", f"-solver={stem}.txt", f"-batch={batch}"])
+        flags = f"-solver={stem}.txt", f"-batch={batch}", f"-target={self.target}", f"-threads={self.threads}"
+        self._run([PROGRAMS / "xtc", "compile", f"{stem}.pb", *flags])
         return time.perf_counter() - start
 
     def xtrun(self, name: str, *flags: str) -> Any:
@@ -66,14 +88,15 @@ class Machine:
 
     def probe_peak(self) -> None:
         """Clocks drift, so the peak is the best of the probes taken between the rounds."""
-        self.peak_gflops = max(self.peak_gflops, self.program("xtc-peak", self.threads)["gflops"])
+        self.peak_gflops = max(self.peak_gflops, self.program(f"xtc-peak-{self.target}", self.threads)["gflops"])
 
     def share_of_peak(self, flops: float, milliseconds: float) -> str:
         return f"{flops / milliseconds / 1e6 / self.peak_gflops:.0%}"
 
     def print_table(self, rounds: int, rows: list[list[str]]) -> None:
         """The first two columns hold names and the others numbers."""
-        print(f"{self.threads} threads, measured peak {self.peak_gflops:.0f} GFLOP/s, median of {rounds} rounds\n")
+        peak = f"measured peak {self.peak_gflops:.0f} GFLOP/s"
+        print(f"target {self.target}, {self.threads} threads, {peak}, median of {rounds} rounds\n")
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         for row in rows:
             print("  ".join(cell.ljust(widths[i]) if i < 2 else cell.rjust(widths[i]) for i, cell in enumerate(row)))
