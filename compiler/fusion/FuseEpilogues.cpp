@@ -104,7 +104,7 @@ KernelOp fuseIntoProducer(KernelOp consumer) {
 
   for (KernelOp producer : producers) {
     bool isLatest = producer == producers.front();
-    if (!isLatest && !canWaitFor(producer, consumer))
+    if (getCall(producer) || (!isLatest && !canWaitFor(producer, consumer)))
       continue;
     if (consumer->hasAttr(recomputedAttr) && !producer->hasAttr(recomputedAttr))
       continue;

@@ -85,7 +85,7 @@ private:
       return false;
     auto contraction = dyn_cast<ContractOp>(load->getParentOp());
     if (contraction && load->getParentRegion() == &contraction.getInner())
-      return isView();
+      return isView() && !getCall(contraction);
     return work == 0 ||
            countOps(map.getEpilogue()) + countOps(*load->getParentRegion()) <=
                maxFusedOps;

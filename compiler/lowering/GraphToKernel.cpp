@@ -1,3 +1,5 @@
+#include "compiler/lowering/GraphToKernel.h"
+
 #include "compiler/lowering/Elementwise.h"
 #include "compiler/lowering/Passes.h"
 #include "compiler/lowering/Windows.h"
@@ -19,8 +21,6 @@ using kernel::Indices;
 using kernel::KernelBuilder;
 
 namespace {
-
-using xtc::lower;
 
 /// Describes a map that computes each element of `like` from its indices.
 void defineElements(KernelBuilder &b, Value like,
@@ -211,7 +211,9 @@ LogicalResult lowerElementwise(KernelBuilder &b, Operation *op) {
   return success(element != nullptr);
 }
 
-LogicalResult replaceWithKernel(Operation *op) {
+} // namespace
+
+kernel::KernelOp replaceWithKernel(Operation *op) {
   KernelBuilder b(op, kernel::describeOperation(op->getLoc(),
                                                 op->getName().stripDialect()));
   auto reduce = dyn_cast<ReduceOp>(op);
@@ -226,12 +228,17 @@ LogicalResult replaceWithKernel(Operation *op) {
                     lower(b, typed);
                     return success();
                   })
-              .Default([&](Operation *) { return lowerElementwise(b, op); })))
-    return op->emitOpError("must be decomposed before it becomes a kernel");
-  op->replaceAllUsesWith(b.finish());
+              .Default([&](Operation *) { return lowerElementwise(b, op); }))) {
+    op->emitOpError("must be decomposed before it becomes a kernel");
+    return {};
+  }
+  kernel::KernelOp kernel = b.finish();
+  op->replaceAllUsesWith(kernel);
   op->erase();
-  return success();
+  return kernel;
 }
+
+namespace {
 
 struct GraphToKernel : impl::GraphToKernelPassBase<GraphToKernel> {
   void runOnOperation() override {
@@ -248,8 +255,7 @@ struct GraphToKernel : impl::GraphToKernelPassBase<GraphToKernel> {
         sources.push_back(op);
       else if (isa<WriteOp>(op))
         op->moveBefore(body.getTerminator());
-      else if (isa<GraphDialect>(op->getDialect()) &&
-               failed(replaceWithKernel(op)))
+      else if (isa<GraphDialect>(op->getDialect()) && !replaceWithKernel(op))
         return signalPassFailure();
     }
     for (Operation *source : llvm::reverse(sources))

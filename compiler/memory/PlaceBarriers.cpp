@@ -42,6 +42,9 @@ struct PlaceBarriers : impl::PlaceBarriersPassBase<PlaceBarriers> {
     for (auto entry : getOperation().getOps<plan::EntryOp>()) {
       SmallVector<Touch> pending;
       for (Operation &command : *entry.getBody()) {
+        // Threads meet around a call anyway.
+        if (isa<plan::CallOp>(command))
+          pending.clear();
         SmallVector<Touch> touches = getTouches(&command, symbols);
         if (llvm::any_of(touches, [&](const Touch &touch) {
               return llvm::any_of(pending, [&](const Touch &earlier) {

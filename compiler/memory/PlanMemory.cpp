@@ -1,5 +1,6 @@
 #include "compiler/memory/Packing.h"
 #include "compiler/memory/Passes.h"
+#include "dialects/kernel/Access.h"
 #include "runtime/formats/KernelAbi.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -36,6 +37,20 @@ SmallVector<Command> getCommands(Block &body) {
     last = slices;
   }
   return commands;
+}
+
+void createCall(OpBuilder &builder, kernel::ContractOp contraction,
+                const DenseMap<Value, AddressAttr> &addresses) {
+  SmallVector<Attribute> buffers;
+  SmallVector<int64_t> sizes;
+  for (const kernel::Access &access : kernel::getAccesses(contraction)) {
+    buffers.push_back(addresses.at(access.tensor));
+    sizes.push_back(kernel::getStorageBytes(access.tensor));
+  }
+  kernel::CallAttr call = kernel::getCall(contraction);
+  plan::CallOp::create(builder, contraction.getLoc(), call.getLibrary(),
+                       call.getFunction(), builder.getArrayAttr(buffers), sizes,
+                       call.getParameters(), contraction.countFlops());
 }
 
 class Planner {
@@ -187,6 +202,10 @@ private:
                                     slices.countSlices(), slices.getParts())
                  .getRegion());
       for (kernel::KernelOp nest : command) {
+        if (kernel::getCall(nest)) {
+          createCall(launches, cast<kernel::ContractOp>(nest), addresses);
+          continue;
+        }
         SmallVector<Attribute> buffers;
         for (Value input : nest.getInputs())
           buffers.push_back(addresses[input]);

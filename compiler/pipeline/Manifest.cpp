@@ -1,7 +1,6 @@
 #include "compiler/pipeline/Manifest.h"
 
 #include "dialects/graph/Backward.h"
-#include "dialects/kernel/Access.h"
 #include "dialects/plan/PlanOps.h"
 #include "runtime/formats/Error.h"
 #include "runtime/formats/KernelAbi.h"
@@ -94,11 +93,8 @@ proto::Placement describePlacement(RankedTensorType type, int64_t offset) {
 
 int64_t countFlops(kernel::KernelOp nest) {
   double flops = 0;
-  if (auto contraction = dyn_cast<kernel::ContractOp>(nest.getOperation())) {
-    flops = 2.0 * llvm::product_of(nest.getExtents());
-    for (kernel::LoadOp factor : contraction.getFactors())
-      flops *= kernel::Access(factor).getShareInside();
-  }
+  if (auto contraction = dyn_cast<kernel::ContractOp>(nest.getOperation()))
+    flops = contraction.countFlops();
   nest->walk([&](Operation *op) {
     if (op->getDialect() != nest->getDialect() && op->getNumOperands() > 0 &&
         isa<FloatType>(op->getResult(0).getType()))
@@ -162,6 +158,8 @@ private:
       proto::Command &command = *out.add_commands();
       if (auto launch = dyn_cast<plan::LaunchOp>(op)) {
         writeLaunch(launch, 1, *command.mutable_launch());
+      } else if (auto call = dyn_cast<plan::CallOp>(op)) {
+        writeCall(call, *command.mutable_launch());
       } else if (auto slices = dyn_cast<plan::SlicesOp>(op)) {
         command.mutable_slices()->set_count(slices.getCount());
         command.mutable_slices()->set_parts(slices.getParts());
@@ -177,22 +175,50 @@ private:
   void writeLaunch(plan::LaunchOp launch, int64_t repeats, proto::Launch &out) {
     auto kernel = symbols.lookup<plan::KernelOp>(launch.getKernel());
     out.set_kernel(kernelNumbers[kernel]);
-    out.set_layer(getLayerName(launch.getLoc()).str());
-    out.set_operation(kernel::getOperationName(launch.getLoc()).str());
-    out.set_backward(isBackward(launch.getLoc()));
+    writeOrigin(launch.getLoc(), out);
     out.set_flops(repeats * countFlops(kernel.getNest()));
     for (auto [buffer, at] :
          llvm::zip(kernel.getBuffers(),
                    launch.getBuffers().getAsRange<plan::AddressAttr>())) {
-      proto::Address &address = *out.add_buffers();
-      address.set_arena(proto::Address::Arena(at.getArena()));
+      writeAddress(at, *out.add_buffers());
       bool isOwn = at.getArena() == plan::Arena::Thread;
-      address.set_offset(at.getOffset() + (isOwn ? kernelScratchBytes : 0));
       out.set_bytes(out.bytes() +
                     (isOwn ? repeats : 1) *
                         getTensorType(buffer).getNumElements() *
                         kernel::getElementBytes(getElementType(buffer)));
     }
+  }
+
+  void writeCall(plan::CallOp op, proto::Launch &out) {
+    out.set_kernel(-1);
+    writeOrigin(op.getLoc(), out);
+    out.set_operation(out.operation() + " in " + op.getLibrary().str());
+    out.set_flops(op.getFlops());
+    out.set_bytes(llvm::sum_of(op.getSizes()));
+    for (auto at : op.getBuffers().getAsRange<plan::AddressAttr>())
+      writeAddress(at, *out.add_buffers());
+    proto::LibraryCall &call = *out.mutable_call();
+    call.set_library(op.getLibrary().str());
+    call.set_function(op.getFunction().str());
+    call.mutable_sizes()->Add(op.getSizes().begin(), op.getSizes().end());
+    for (NamedAttribute named : op.getParameters()) {
+      proto::LibraryCall::Parameter &parameter = *call.add_parameters();
+      parameter.set_name(named.getName().str());
+      ArrayRef<int64_t> values = cast<DenseI64ArrayAttr>(named.getValue());
+      parameter.mutable_values()->Add(values.begin(), values.end());
+    }
+  }
+
+  static void writeOrigin(Location loc, proto::Launch &out) {
+    out.set_layer(getLayerName(loc).str());
+    out.set_operation(kernel::getOperationName(loc).str());
+    out.set_backward(isBackward(loc));
+  }
+
+  void writeAddress(plan::AddressAttr at, proto::Address &out) const {
+    out.set_arena(proto::Address::Arena(at.getArena()));
+    bool isOwn = at.getArena() == plan::Arena::Thread;
+    out.set_offset(at.getOffset() + (isOwn ? kernelScratchBytes : 0));
   }
 
   ModuleOp plan;

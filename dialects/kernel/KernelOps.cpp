@@ -38,6 +38,16 @@ void kernel::setSlices(Operation *kernel, SlicesAttr slices) {
   kernel->setDiscardableAttr(slicesName, slices);
 }
 
+static constexpr StringLiteral callName = "kernel.call";
+
+CallAttr kernel::getCall(Operation *kernel) {
+  return kernel->getAttrOfType<CallAttr>(callName);
+}
+
+void kernel::setCall(ContractOp contraction, CallAttr call) {
+  contraction->setDiscardableAttr(callName, call);
+}
+
 bool kernel::isLocalToSlice(Value result) {
   auto kernel = result.getDefiningOp<KernelOp>();
   return kernel && getSlices(kernel) &&
@@ -112,6 +122,13 @@ std::array<LoadOp, 2> ContractOp::getFactors() {
           factors[1].getDefiningOp<LoadOp>()};
 }
 
+double ContractOp::countFlops() {
+  double flops = 2.0 * llvm::product_of(KernelOp(*this).getExtents());
+  for (LoadOp factor : getFactors())
+    flops *= Access(factor).getShareInside();
+  return flops;
+}
+
 LogicalResult ContractOp::verifyRegions() {
   YieldOp yield = getYield(getInner());
   if (!yield || yield.getValues().size() != 2)
@@ -122,6 +139,13 @@ LogicalResult ContractOp::verifyRegions() {
         !isa<FloatType>(element))
       return emitOpError(
           "factors must be loads of one float type, with no fill");
+  if (CallAttr call = getCall(*this)) {
+    if (countOps(getEpilogue()) != 1 || getSlices(*this))
+      return emitOpError("is a call, so it can only store its whole result");
+    if (call.getLayouts().size() != 3 ||
+        !llvm::all_of(call.getLayouts(), llvm::IsaPred<LayoutAttr>))
+      return emitOpError("needs three layouts for its call");
+  }
   return verifyNest(*this, element);
 }
 

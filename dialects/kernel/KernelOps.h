@@ -44,6 +44,10 @@ void setSlices(Operation *kernel, SlicesAttr slices);
 /// Whether a kernel's result lasts for only one slice.
 bool isLocalToSlice(Value result);
 
+/// Null for a kernel whose code is generated.
+CallAttr getCall(Operation *kernel);
+void setCall(ContractOp contraction, CallAttr call);
+
 /// The kernels of a function's body, in order.
 inline SmallVector<KernelOp> getKernels(Block &body) {
   return llvm::to_vector(body.getOps<KernelOp>());

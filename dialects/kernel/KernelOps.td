@@ -102,6 +102,19 @@ def Kernel_SlicesAttr : Kernel_Attr<"Slices", "slices"> {
   }];
 }
 
+def Kernel_CallAttr : Kernel_Attr<"Call", "call"> {
+  let summary = "Has a library compute a contraction; `kernel.call`";
+  let description = [{
+    The function takes the two factors and the result, in the three `layouts`.
+    The contraction still says what is computed, so passes may move, merge or
+    drop it like any other. They may not change what is inside it.
+  }];
+  let parameters = (ins "::mlir::StringAttr":$library,
+                        "::mlir::StringAttr":$function,
+                        "::mlir::DictionaryAttr":$parameters,
+                        "::mlir::ArrayAttr":$layouts);
+}
+
 //===----------------------------------------------------------------------===//
 // Kernels
 //===----------------------------------------------------------------------===//
@@ -151,6 +164,8 @@ def Kernel_ContractOp : Kernel_NestOp<"contract"> {
   }];
   let extraClassDeclaration = [{
     std::array<LoadOp, 2> getFactors();
+    /// Two for each product that is not of padding.
+    double countFlops();
   }];
 }
 

@@ -40,6 +40,18 @@ LogicalResult KernelOp::verifyRegions() {
   return success();
 }
 
+LogicalResult CallOp::verify() {
+  if (getSizes().size() != getBuffers().size())
+    return emitOpError("needs a size for each address");
+  for (auto address : getBuffers().getAsRange<AddressAttr>())
+    if (address.getArena() == Arena::Thread)
+      return emitOpError("has an address that only slices may use");
+  for (NamedAttribute parameter : getParameters())
+    if (!isa<DenseI64ArrayAttr>(parameter.getValue()))
+      return emitOpError("needs an array of i64 for ") << parameter.getName();
+  return success();
+}
+
 LogicalResult LaunchOp::verifySymbolUses(SymbolTableCollection &symbols) {
   auto kernel =
       symbols.lookupNearestSymbolFrom<KernelOp>(*this, getKernelAttr());

@@ -91,6 +91,24 @@ def Plan_LaunchOp : Plan_Op<"launch",
   let assemblyFormat = "$kernel $buffers attr-dict";
 }
 
+def Plan_CallOp : Plan_Op<"call", [HasParent<"EntryOp">]> {
+  let summary = "Calls a library, which divides the work among the threads itself";
+  let description = [{
+    It starts when all earlier commands have ended, and ends before any later one
+    starts. It touches the first `sizes` bytes at its addresses. The `parameters`
+    are arrays of integers, whose meaning is the function's.
+  }];
+  let arguments = (ins
+    StrAttr:$library, StrAttr:$function,
+    TypedArrayAttrBase<Plan_AddressAttr, "addresses">:$buffers,
+    DenseI64ArrayAttr:$sizes, DictionaryAttr:$parameters, I64Attr:$flops);
+  let assemblyFormat = [{
+    $library $function $buffers `sizes` $sizes `flops` $flops `with` $parameters
+    attr-dict
+  }];
+  let hasVerifier = 1;
+}
+
 def Plan_BarrierOp : Plan_Op<"barrier", [HasParent<"EntryOp">]> {
   let summary = "Waits for all threads";
   let assemblyFormat = "attr-dict";

@@ -14,6 +14,7 @@ int omp_get_thread_num();
 int omp_get_num_threads();
 int omp_get_thread_limit();
 void omp_set_dynamic(int enabled);
+void omp_set_num_threads(int threads);
 int omp_get_num_places();
 int omp_get_place_num_procs(int place);
 void omp_get_place_proc_ids(int place, int *ids);

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -31,6 +32,17 @@ void setFloatControl(uint64_t bits) {
   asm volatile("msr fpcr, %0" : : "r"(bits) : "memory");
 }
 #endif
+
+/// Only the caller gets its own mode back. OpenMP's other threads go on
+/// flushing in the regions that a library opens, and new ones inherit that.
+class CallerFlushes {
+public:
+  CallerFlushes() { setFloatControl(before | flushBits); }
+  ~CallerFlushes() { setFloatControl(before); }
+
+private:
+  uint64_t before = floatControl();
+};
 
 template <typename Body>
 void inParallel(int threads, Body body) {
@@ -70,6 +82,8 @@ Team::Team(int wanted)
     int thread = omp_get_thread_num();
     if (thread == 0)
       granted = omp_get_num_threads();
+    else
+      setFloatControl(floatControl() | flushBits);
     if (bound && omp_get_num_threads() == threads)
       bindThisThread(hostTopology().cores[thread]);
   });
@@ -79,21 +93,28 @@ Team::Team(int wanted)
                 granted, threads);
 }
 
-Team::~Team() {
-  if (bound)
+Team::~Team() { unbind(); }
+
+void Team::unbind() {
+  if (std::exchange(bound, false))
     inParallel(threads, [] { bindThisThread(hostTopology().cpus()); });
 }
 
 void Team::run(const std::function<void(int)> &job) {
+  CallerFlushes flushing;
   inParallel(threads, [&] {
     barrier.noticePreemption();
-    uint64_t callersControl = floatControl();
-    setFloatControl(callersControl | flushBits);
+    setFloatControl(floatControl() | flushBits);
     job(omp_get_thread_num());
-    setFloatControl(callersControl);
     // OpenMP's own barrier follows, but would spin even beside a rival.
     barrier.wait();
   });
+}
+
+void Team::runAlone(const std::function<void()> &job) const {
+  CallerFlushes flushing;
+  omp_set_num_threads(threads);
+  job();
 }
 
 } // namespace xtc

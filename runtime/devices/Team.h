@@ -28,17 +28,22 @@ public:
   int size() const { return threads; }
   /// Whether the team has bound each thread to a core.
   bool isBound() const { return bound; }
+  void unbind();
 
   /// Calls `job` with each thread's number, in one parallel region and with
   /// denormals flushed to zero. It must not throw.
   void run(const std::function<void(int)> &job);
 
-  /// Only inside a job, and on all threads or on none.
+  /// Calls `job` on thread 0, outside any parallel region. The regions that it
+  /// opens get the team's threads, and all of them flush denormals.
+  void runAlone(const std::function<void()> &job) const;
+
+  /// Only inside a job of `run`, and on all threads or on none.
   void meet() { barrier.wait(); }
 
 private:
   const int threads;
-  const bool bound;
+  bool bound;
   Barrier barrier;
 };
 

@@ -10,15 +10,23 @@ using proto::Tensor;
 Program::Program(const proto::Manifest &manifest, const proto::Variant &variant,
                  int threadCount)
     : description(manifest), compiled(variant), library(variant),
-      threads(threadCount), arenas(variant, threads.size()) {
+      called(loadLibraries(variant)), threads(threadCount),
+      arenas(variant, threads.size()) {
   for (int index = 0; index < manifest.tensors_size(); ++index) {
     const Tensor &tensor = manifest.tensors(index);
     tensorIndices[{tensor.role(), tensor.name()}] = index;
     if (tensor.role() == Tensor::SCALAR)
       scalarIndices.push_back(index);
   }
-  for (const proto::Entry &entry : variant.entries())
-    routines.emplace_back(entry, library, arenas, threads.size());
+  // After a region with fewer threads, libgomp makes the others anew. They
+  // would all inherit the one core of thread 0.
+  if (!called.empty())
+    threads.unbind();
+  // A library plans its calls for the threads that it sees.
+  threads.runAlone([&] {
+    for (const proto::Entry &entry : variant.entries())
+      routines.emplace_back(entry, library, called, arenas, threads.size());
+  });
 }
 
 int Program::indexOf(Role role, std::string_view name) const {
@@ -100,17 +108,31 @@ double Program::statistic(std::string_view name) const {
 
 void Program::run(std::initializer_list<std::string_view> entries) {
   queue.clear();
-  for (std::string_view name : entries)
-    if (size_t index = entryIndex(name);
-        !compiled.entries(index).commands().empty())
-      queue.push_back(&routines[index]);
+  for (std::string_view name : entries) {
+    Routine &routine = routines[entryIndex(name)];
+    for (const Routine::Stage &stage : routine.stages()) {
+      if (!stage.libraryCall) {
+        queue.emplace_back(&routine, &stage);
+        continue;
+      }
+      runQueue();
+      routine.call(stage, threads, profiling);
+    }
+  }
+  runQueue();
+}
+
+void Program::runQueue() {
+  if (queue.empty())
+    return;
   threads.run([this](int thread) {
     for (size_t i = 0; i < queue.size(); ++i) {
       if (i > 0)
         threads.meet();
-      queue[i]->run(threads, thread, profiling);
+      queue[i].first->run(*queue[i].second, threads, thread, profiling);
     }
   });
+  queue.clear();
 }
 
 std::vector<LaunchTime> Program::profile(std::string_view entry) const {

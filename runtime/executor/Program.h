@@ -34,6 +34,7 @@ public:
   const proto::Variant &variant() const { return compiled; }
   Team &team() { return threads; }
   const Team &team() const { return threads; }
+  const Libraries &libraries() const { return called; }
 
   /// Runs `init`; writes each parameter, buffer and optimizer slot that `state`
   /// has a value for; and runs `prepare`. `position` gives `init` its seed.
@@ -52,7 +53,8 @@ public:
   bool hasStatistic(std::string_view name) const;
   double statistic(std::string_view name) const;
 
-  /// Runs the entry points in order, in one parallel region.
+  /// Runs the entry points in order, in one parallel region unless library
+  /// calls divide it.
   void run(std::initializer_list<std::string_view> entries);
   void run(std::string_view entry) { run({entry}); }
 
@@ -65,17 +67,20 @@ private:
   int indexOf(Role role, std::string_view name) const;
   char *addressOf(int index) const;
   size_t entryIndex(std::string_view name) const;
+  void runQueue();
 
   const proto::Manifest &description;
   const proto::Variant &compiled;
   KernelLibrary library;
+  Libraries called;
   Team threads;
   Arenas arenas;
   std::map<std::pair<Role, std::string_view>, int> tensorIndices;
   std::vector<int> scalarIndices;
   /// One for each of the variant's entries.
   std::vector<Routine> routines;
-  std::vector<Routine *> queue;
+  /// Stages of kernels that will share a parallel region.
+  std::vector<std::pair<Routine *, const Routine::Stage *>> queue;
   bool profiling = false;
 };
 

@@ -1,5 +1,7 @@
 #include "runtime/executor/Routine.h"
 
+#include "runtime/formats/Error.h"
+
 #include <algorithm>
 #include <chrono>
 
@@ -16,6 +18,29 @@ uint64_t checkedThreadStride(const proto::Variant &variant, int threads) {
   requireMemory(variant.state_bytes() + variant.scratch_bytes() +
                 variant.constants().size() + stride * threads);
   return stride;
+}
+
+std::function<void()> bindCall(const proto::Launch &launch,
+                               const Libraries &libraries,
+                               const Arenas &arenas) {
+  std::vector<void *> buffers;
+  for (const proto::Address &address : launch.buffers())
+    buffers.push_back(arenas.start(address.arena()) + address.offset());
+  try {
+    return libraries.at(launch.call().library())->bind(launch.call(), buffers);
+  } catch (const Error &error) {
+    throw Error("layer '{}', {}: {}", launch.layer(), launch.call().function(),
+                error.what());
+  }
+}
+
+template <typename Work>
+void perform(bool timed, double &seconds, Work work) {
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start = timed ? Clock::now() : Clock::time_point();
+  work();
+  if (timed)
+    seconds += std::chrono::duration<double>(Clock::now() - start).count();
 }
 
 } // namespace
@@ -43,12 +68,13 @@ char *Arenas::start(proto::Address::Arena arena, int thread) const {
 }
 
 Routine::Routine(const proto::Entry &entry, const KernelLibrary &library,
-                 const Arenas &arenas, int threads)
+                 const Libraries &libraries, const Arenas &arenas, int threads)
     : shares(threads) {
   auto addCall = [&](const proto::Launch &launch) {
     launches.push_back({entry.name(), &launch, 0});
     calls.push_back(
-        {library.kernel(launch.kernel()), shares[0].buffers.size()});
+        {launch.has_call() ? nullptr : library.kernel(launch.kernel()),
+         shares[0].buffers.size()});
     for (int thread = 0; thread < threads; ++thread)
       for (const proto::Address &address : launch.buffers())
         shares[thread].buffers.push_back(arenas.start(address.arena(), thread) +
@@ -56,6 +82,14 @@ Routine::Routine(const proto::Entry &entry, const KernelLibrary &library,
   };
 
   for (const proto::Command &command : entry.commands()) {
+    size_t number = shares[0].runs.size();
+    if (command.launch().has_call())
+      allStages.push_back(
+          {bindCall(command.launch(), libraries, arenas), number, number});
+    else if (allStages.empty() || allStages.back().libraryCall)
+      allStages.push_back({nullptr, number, number});
+    ++allStages.back().lastCommand;
+
     size_t firstCall = calls.size();
     if (command.has_launch())
       addCall(command.launch());
@@ -78,22 +112,25 @@ Routine::Routine(const proto::Entry &entry, const KernelLibrary &library,
   }
 }
 
-void Routine::run(Team &team, int thread, bool timed) {
-  using Clock = std::chrono::steady_clock;
+void Routine::run(const Stage &stage, Team &team, int thread, bool timed) {
   Share &share = shares[thread];
-  for (const Run &run : share.runs) {
+  for (size_t i = stage.firstCommand; i < stage.lastCommand; ++i) {
+    const Run &run = share.runs[i];
     if (run.firstCall == run.lastCall)
       team.meet();
     for (int64_t number = run.first; number < run.last; ++number)
-      for (size_t call = run.firstCall; call < run.lastCall; ++call) {
-        Clock::time_point start = timed ? Clock::now() : Clock::time_point();
-        calls[call].kernel(share.buffers.data() + calls[call].firstBuffer,
-                           number, run.count, share.scratch);
-        if (timed)
-          share.seconds[call] +=
-              std::chrono::duration<double>(Clock::now() - start).count();
-      }
+      for (size_t call = run.firstCall; call < run.lastCall; ++call)
+        perform(timed, share.seconds[call], [&] {
+          calls[call].kernel(share.buffers.data() + calls[call].firstBuffer,
+                             number, run.count, share.scratch);
+        });
   }
+}
+
+void Routine::call(const Stage &stage, const Team &team, bool timed) {
+  Share &share = shares[0];
+  perform(timed, share.seconds[share.runs[stage.firstCommand].firstCall],
+          [&] { team.runAlone(stage.libraryCall); });
 }
 
 std::vector<LaunchTime> Routine::times() const {

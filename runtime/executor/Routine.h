@@ -6,6 +6,7 @@
 #include "runtime/devices/Memory.h"
 #include "runtime/devices/Team.h"
 #include "runtime/executor/KernelLibrary.h"
+#include "runtime/executor/Library.h"
 
 namespace xtc {
 
@@ -30,11 +31,21 @@ struct LaunchTime {
 
 class Routine {
 public:
-  Routine(const proto::Entry &entry, const KernelLibrary &library,
-          const Arenas &arenas, int threads);
+  /// A call into a library, or else all the commands up to the next one.
+  struct Stage {
+    std::function<void()> libraryCall;
+    size_t firstCommand, lastCommand;
+  };
 
-  /// Runs one thread's share, inside a job of `team`.
-  void run(Team &team, int thread, bool timed);
+  Routine(const proto::Entry &entry, const KernelLibrary &library,
+          const Libraries &libraries, const Arenas &arenas, int threads);
+
+  const std::vector<Stage> &stages() const { return allStages; }
+
+  /// Runs one thread's share of a stage of kernels, inside Team::run.
+  void run(const Stage &stage, Team &team, int thread, bool timed);
+  /// Makes a stage's library call, outside any job of `team`.
+  void call(const Stage &stage, const Team &team, bool timed);
 
   /// What the timed runs took, for each launch in order.
   std::vector<LaunchTime> times() const;
@@ -54,12 +65,14 @@ private:
 
   /// What one thread does.
   struct Share {
+    /// One for each command.
     std::vector<Run> runs;
     std::vector<void *> buffers;
     void *scratch;
     std::vector<double> seconds;
   };
 
+  std::vector<Stage> allStages;
   /// One for each launch.
   std::vector<Call> calls;
   std::vector<LaunchTime> launches;

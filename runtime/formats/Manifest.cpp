@@ -105,11 +105,26 @@ void validateLaunch(const proto::Launch &launch,
                   proto::Address::Arena_Name(address.arena()));
 }
 
+void validateCall(const proto::Launch &launch, const proto::Variant &variant) {
+  const proto::LibraryCall &call = launch.call();
+  if (call.sizes_size() != launch.buffers_size())
+    throw Error("needs a size for each buffer of {}", call.function());
+  for (int i = 0; i < launch.buffers_size(); ++i)
+    if (const proto::Address &address = launch.buffers(i);
+        address.arena() == proto::Address::THREAD ||
+        Wide{address.offset()} + call.sizes(i) >
+            arenaBytes(variant, address.arena()))
+      throw Error("gives {} a buffer outside the shared arenas",
+                  call.function());
+}
+
 void validateCommand(const proto::Command &command,
                      const proto::Variant &variant) {
   if (command.kind_case() == proto::Command::KIND_NOT_SET)
     throw Error("holds an unknown command");
-  if (command.has_launch())
+  if (command.launch().has_call())
+    validateCall(command.launch(), variant);
+  else if (command.has_launch())
     validateLaunch(command.launch(), variant);
   if (!command.has_slices())
     return;
@@ -117,8 +132,11 @@ void validateCommand(const proto::Command &command,
   int64_t parts = command.slices().parts();
   if (parts < 1 || parts > count || count > INT32_MAX)
     throw Error("has {} slices in {} parts", count, parts);
-  for (const proto::Launch &launch : command.slices().launches())
+  for (const proto::Launch &launch : command.slices().launches()) {
+    if (launch.has_call())
+      throw Error("calls a library inside slices");
     validateLaunch(launch, variant);
+  }
 }
 
 /// Keeps in `place` the part that it is looking at.

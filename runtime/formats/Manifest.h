@@ -31,7 +31,7 @@ int64_t placedOffset(const proto::Placement &placement, int axis,
                      int64_t index);
 
 /// Throws Error, naming `path`, unless every address and every placed element
-/// lies inside its arena and every launch names a kernel.
+/// lies inside its arena and every launch names a kernel or a call.
 void validateManifest(const proto::Manifest &manifest, const std::string &path);
 
 } // namespace xtc

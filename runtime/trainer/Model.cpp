@@ -80,6 +80,8 @@ Program &Model::start(int threads, uint64_t seed) {
           ? fmt::format(", of which only {} can run at once", concurrency)
       : team.isBound() ? ", each bound to a core"
                        : "");
+  for (const auto &[name, library] : program->libraries())
+    log("{}: calls {}", artifactPath, library->description());
   // A plan has about two parts for each of its threads.
   if (variant.has_planned_threads() &&
       team.size() > 2 * variant.planned_threads())

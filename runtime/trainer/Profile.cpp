@@ -41,7 +41,9 @@ std::vector<KernelCost> kernelCosts(const Program &program,
     costs.push_back({time.entry,
                      launch.layer(),
                      launch.operation(),
-                     program.variant().kernel_symbols(launch.kernel()),
+                     launch.has_call()
+                         ? launch.call().function()
+                         : program.variant().kernel_symbols(launch.kernel()),
                      launch.backward(),
                      {time.seconds * repeats / timedCalls,
                       launch.flops() * repeats, launch.bytes() * repeats}});

@@ -70,13 +70,32 @@ private:
   DenseMap<const void *, Group> groups;
 };
 
+/// Whether two types of one shape put each element at the same offset.
+bool placesAlike(RankedTensorType a, RankedTensorType b) {
+  return countPanels(a) == 1 && countPanels(b) == 1 &&
+         llvm::all_of(llvm::seq(a.getRank()), [&](int64_t axis) {
+           return a.getDimSize(axis) == 1 ||
+                  getLayout(a).getStrides()[axis] ==
+                      getLayout(b).getStrides()[axis];
+         });
+}
+
 class LayoutAssigner {
 public:
   LayoutAssigner(ModuleOp module, const Processor &processor)
       : open(module), processor(processor), lanes(processor.getLanes()) {}
 
   void assign(func::FuncOp function) {
+    // Calls have no choice, so they come first and the others adapt.
+    for (KernelOp kernel : getKernels(function.front()))
+      if (CallAttr call = getCall(kernel))
+        for (auto [access, layout] :
+             llvm::zip_equal(getAccesses(kernel),
+                             call.getLayouts().getAsRange<LayoutAttr>()))
+          require(access, layout);
     for (KernelOp kernel : getKernels(function.front())) {
+      if (getCall(kernel))
+        continue;
       if (auto contraction = dyn_cast<ContractOp>(kernel.getOperation()))
         assign(contraction);
       else if (getSettledAccesses(kernel).empty())
@@ -169,6 +188,25 @@ private:
     }
     for (LoadOp load : loads)
       load.getTensorMutable().assign(copy);
+  }
+
+  /// Makes `access` see `layout`, through a copy if its tensor has another.
+  void require(const Access &access, LayoutAttr layout) {
+    Value tensor = access.tensor;
+    RankedTensorType given = access.getType();
+    if (open.contains(tensor))
+      return open.settle(tensor, layout);
+    if (placesAlike(given, withLayout(given, layout)))
+      return;
+    if (!access.isStore())
+      return relayOut(cast<LoadOp>(access.op), layout);
+    auto uses = llvm::to_vector(llvm::make_pointer_range(tensor.getUses()));
+    Operation *writer = tensor.getDefiningOp();
+    tensor.setType(withLayout(given, layout));
+    Value copy =
+        createCopy(writer->getNextNode(), writer->getLoc(), tensor, given);
+    for (OpOperand *use : uses)
+      use->set(copy);
   }
 
   void assign(MapOp map) {

@@ -33,7 +33,7 @@ def AssignLayoutsPass : CpuPass<"cpu-assign-layouts", "::mlir::ModuleOp"> {
   let description = [{
     The first kernel that cares about a tensor's layout chooses it, and later
     ones follow or get a copy. Data keeps its dense layout. A gradient and the
-    optimizer's state share their parameter's.
+    optimizer's state share their parameter's. Calls choose before all others.
   }];
 }
 

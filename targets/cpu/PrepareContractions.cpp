@@ -97,6 +97,8 @@ struct PrepareContractions
   void runOnOperation() override {
     for (auto contraction :
          llvm::to_vector(getOperation().getOps<ContractOp>())) {
+      if (getCall(contraction))
+        continue;
       LoadOp padded;
       double least = estimateCycles(contraction, {});
       for (LoadOp factor : contraction.getFactors()) {

@@ -156,6 +156,8 @@ struct Schedule : ProcessorPass<impl::SchedulePassBase<Schedule>> {
     for (auto map : getOperation().getOps<MapOp>())
       map.setScheduleAttr(scheduleMap(map, *processor));
     for (auto contraction : getOperation().getOps<ContractOp>()) {
+      if (getCall(contraction))
+        continue;
       if (!contraction.getVectorLoop()) {
         contraction.emitOpError("needs a vector loop before a schedule");
         return signalPassFailure();

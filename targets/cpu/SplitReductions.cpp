@@ -130,7 +130,8 @@ struct SplitReductions
 
   void runOnOperation() override {
     for (KernelOp kernel : getKernels(getOperation().front())) {
-      int64_t parts = getSlices(kernel) ? 1 : countParts(kernel);
+      int64_t parts =
+          getSlices(kernel) || getCall(kernel) ? 1 : countParts(kernel);
       if (parts < 2)
         continue;
       Splitter splitter(kernel, *processor);

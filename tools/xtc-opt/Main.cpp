@@ -8,6 +8,7 @@
 #include "compiler/simplify/Passes.h"
 #include "compiler/training/Passes.h"
 #include "targets/cpu/Passes.h"
+#include "targets/onednn/Passes.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "mlir/Transforms/Passes.h"
@@ -26,6 +27,7 @@ int main(int argc, char **argv) {
   registerFusionPasses();
   registerMemoryPasses();
   cpu::registerCpuPasses();
+  onednn::registerOneDnnPasses();
   return asMainReturnCode(
       MlirOptMain(argc, argv, "xtc's pass driver\n", registry));
 }

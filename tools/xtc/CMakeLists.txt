@@ -1,4 +1,4 @@
 add_executable(xtc Export.cpp Inspect.cpp Job.cpp Main.cpp Verify.cpp)
 target_link_libraries(xtc PUBLIC xtcCommandLine xtcCpu xtcExecutor
-                      xtcOnnxExport xtcPipeline xtcVerify)
+                      xtcOneDnn xtcOnnxExport xtcPipeline xtcVerify)
 xtc_use_mlir(xtc)

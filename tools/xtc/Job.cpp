@@ -5,6 +5,7 @@
 #include "runtime/formats/Error.h"
 #include "runtime/formats/Solver.h"
 #include "targets/cpu/CpuTarget.h"
+#include "targets/onednn/OneDnnTarget.h"
 
 #include "llvm/ADT/SetVector.h"
 #include "llvm/Support/Path.h"
@@ -55,6 +56,9 @@ Job::Job(const JobOptions &options)
   if (options.precision != "fp32")
     throw Error("-precision={}: this version compiles only fp32",
                 options.precision);
+  if (options.kernels == "onednn")
+    for (std::unique_ptr<Target> &target : targets)
+      target = onednn::createTarget(std::move(target));
   if (!options.solver.empty())
     solver = readSolver(options.solver);
   if (isArtifact(modelPath))

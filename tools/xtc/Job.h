@@ -14,6 +14,7 @@ struct JobOptions {
   std::optional<int64_t> batch, threads;
   std::string batchNorm;
   std::string precision = "fp32";
+  std::string kernels = "generated";
 };
 
 /// Prints the compiler's remarks, and throws its first error as an Error.

@@ -55,6 +55,11 @@ CLI::App &addCommand(CLI::App &app, const char *name, const char *description,
                   "each batch's statistics: as the file says")
       ->check(CLI::IsMember({"live", "frozen"}));
   command.add_option("--precision", options.precision, "fp32");
+  command
+      .add_option("--kernels", options.kernels,
+                  "What computes matrix products and convolutions: generated "
+                  "code, unless the oneDNN that xtrun finds")
+      ->check(CLI::IsMember({"generated", "onednn"}));
   return command;
 }
 

@@ -224,17 +224,20 @@ private:
 };
 
 /// Kernels give the same bits on any number of threads, so a difference is a
-/// race or a gap in how they divide their work. No other seed excuses that.
+/// race or a gap in how they divide their work. No other seed excuses that. A
+/// library's sums depend on the number, so it can only be held to its own bits.
 Finding checkThreads(ModuleOp module, const Artifact &artifact,
-                     const proto::Variant &variant) {
+                     const proto::Variant &variant, bool callsLibrary) {
   auto runOn = [&](int threads) {
     Program program(artifact.manifest, variant, threads);
     return Trial(module, artifact, program, 1).runAlone();
   };
   constexpr int unevenThreads = 7;
-  if (runOn(1) == runOn(unevenThreads))
+  if (runOn(callsLibrary ? unevenThreads : 1) == runOn(unevenThreads))
     return {};
-  return {HUGE_VAL, "1 and 7 threads differ, or a result is NaN"};
+  return {HUGE_VAL, callsLibrary
+                        ? "two runs differ, or a result is NaN"
+                        : "1 and 7 threads differ, or a result is NaN"};
 }
 
 Findings checkVariant(ModuleOp module, const Artifact &artifact,
@@ -251,7 +254,8 @@ Findings checkVariant(ModuleOp module, const Artifact &artifact,
         best[check].trial = number;
       }
   }
-  best["threads"] = checkThreads(module, artifact, variant);
+  best["threads"] =
+      checkThreads(module, artifact, variant, !program.libraries().empty());
   return best;
 }
 

@@ -30,8 +30,9 @@ class Clustering {
 public:
   Clustering(Block &body, const Processor &processor) : cost(processor) {
     for (KernelOp kernel : getKernels(body)) {
+      double cycles = getCall(kernel) ? 0 : cost.estimateAlone(kernel);
       clusters[kernel] = std::make_shared<Cluster>(
-          Cluster{{kernel}, std::nullopt, {{}, cost.estimateAlone(kernel)}});
+          Cluster{{kernel}, std::nullopt, {{}, cycles}});
       for (Value input : kernel.getInputs())
         needs[kernel].push_back(input.getDefiningOp());
     }
@@ -87,7 +88,8 @@ private:
       llvm::append_range(merged->kernels, part->kernels);
       apart += part->choice.cycles;
     }
-    if (parts.size() == 1 || merged->kernels.size() > mostMembers)
+    if (parts.size() == 1 || merged->kernels.size() > mostMembers ||
+        llvm::any_of(merged->kernels, getCall))
       return false;
     llvm::sort(merged->kernels,
                [](KernelOp a, KernelOp b) { return a->isBeforeInBlock(b); });

@@ -2,6 +2,7 @@
 
 #include "compiler/pipeline/Pipeline.h"
 #include "targets/cpu/CpuTarget.h"
+#include "targets/onednn/OneDnnTarget.h"
 #include "tools/xtc/Verify.h"
 
 using namespace xtc;
@@ -11,11 +12,15 @@ unsigned test::countModels(unsigned usual) {
   return count ? std::stoul(count) : usual;
 }
 
-std::pair<int, std::string>
-test::verifyOnHost(TestModel &model, ModuleOp reference, unsigned seed) {
+std::pair<int, std::string> test::verifyOnHost(TestModel &model,
+                                               ModuleOp reference,
+                                               unsigned seed,
+                                               bool callsOneDnn) {
   cpu::Processor processor = *cpu::findHostProcessor();
   processor.threads = std::array{32, 2, 1, 12, 3}[seed % 5];
   std::unique_ptr<Target> host = cpu::createTarget(processor);
+  if (callsOneDnn)
+    host = onednn::createTarget(std::move(host));
   FailureOr<Artifact> artifact =
       compileArtifact(*model.module, model.solver, host.get());
   if (failed(artifact))

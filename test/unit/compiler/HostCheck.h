@@ -13,7 +13,8 @@ unsigned countModels(unsigned usual);
 /// Compiles `model` for the host and verifies it against `reference`. Returns
 /// the exit status and the table. `seed` chooses the threads to plan for.
 std::pair<int, std::string> verifyOnHost(TestModel &model, ModuleOp reference,
-                                         unsigned seed = 0);
+                                         unsigned seed = 0,
+                                         bool callsOneDnn = false);
 
 } // namespace xtc::test
 

@@ -53,6 +53,12 @@ TEST_P(RandomGraph, KernelsMatchTheInterpreter) {
   EXPECT_EQ(status, 0) << table;
 }
 
+TEST_P(RandomGraph, OneDnnMatchesTheInterpreter) {
+  auto [status, table] =
+      verifyOnHost(*model, *model->module, GetParam(), /*callsOneDnn=*/true);
+  EXPECT_EQ(status, 0) << table;
+}
+
 INSTANTIATE_TEST_SUITE_P(, RandomGraph, testing::Range(0u, countModels(40)));
 
 TEST(Verify, FindsKernelsThatAreSlightlyWrong) {

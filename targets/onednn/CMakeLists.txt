@@ -1,0 +1,2 @@
+xtc_passes(OneDnn)
+xtc_library(xtcOneDnn FormCalls.cpp OneDnnTarget.cpp LINK xtcLowering)
