@@ -36,14 +36,19 @@ graph {
 """
 
 
-def compile_model(*flags, solver="optimizer { adam {} } learning_rate { base: 0.01 }", output="m.xtc"):
-    """Also writes the data, as d.npz."""
+def write_model(path, text, weights):
+    """`text` is ONNX, with WEIGHTS in place of the initializers."""
     initializers = "\n".join(
         f'initializer {{ name: "{name}" data_type: 1 dims: {list(value.shape)} float_data: {value.ravel().tolist()} }}'
-        for name, value in WEIGHTS.items()
+        for name, value in weights.items()
     )
     encode = ["protoc", "-I/usr/include", "--encode=onnx.ModelProto", "onnx/onnx.proto"]
-    Path("m.pb").write_bytes(subprocess.check_output(encode, input=MODEL.replace("WEIGHTS", initializers).encode()))
+    Path(path).write_bytes(subprocess.check_output(encode, input=text.replace("WEIGHTS", initializers).encode()))
+
+
+def compile_model(*flags, solver="optimizer { adam {} } learning_rate { base: 0.01 }", output="m.xtc"):
+    """Also writes the data, as d.npz."""
+    write_model("m.pb", MODEL, WEIGHTS)
     Path("solver.txt").write_text(solver)
     subprocess.run(["xtc", "compile", "m.pb", "-solver=solver.txt", *(flags or ["-batch=8"]), "-o", output], check=True)
     np.savez("d.npz", x=X, label=LABEL)

@@ -1,5 +1,6 @@
 #include "runtime/devices/Cgroup.h"
 #include "runtime/devices/Memory.h"
+#include "runtime/devices/OpenMp.h"
 #include "runtime/devices/Processor.h"
 #include "runtime/devices/Team.h"
 #include "runtime/devices/Topology.h"
@@ -125,11 +126,27 @@ TEST(Team, NoThreadPassesABarrierEarly) {
   }
 }
 
+float halfOfLeastNormal() {
+  volatile float least = 0x1p-126f;
+  return least / 2;
+}
+
+TEST(Team, LendsItsThreadsToALibrary) {
+  Team team(3);
+  std::vector<float> results(4, 1);
+  team.runAlone([&] {
+    GOMP_parallel(
+        [](void *data) {
+          static_cast<float *>(data)[omp_get_thread_num() % 4] =
+              halfOfLeastNormal();
+        },
+        results.data(), /*threads=*/0, 0);
+  });
+  EXPECT_EQ(results, (std::vector<float>{0, 0, 0, 1}));
+  EXPECT_GT(halfOfLeastNormal(), 0);
+}
+
 TEST(Team, FlushesDenormalsAndLeavesTheCallerAsItWas) {
-  auto halfOfLeastNormal = [] {
-    volatile float least = 0x1p-126f;
-    return least / 2;
-  };
   cpu_set_t before, after;
   sched_getaffinity(0, sizeof(before), &before);
   {

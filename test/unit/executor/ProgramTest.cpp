@@ -97,5 +97,32 @@ TEST(Program, RefusesCodeThatItCannotRun) {
                       "lacks the kernel absent"));
 }
 
+TEST(Program, RefusesCallsThatItCannotMake) {
+  proto::Manifest manifest = linearModel().manifest;
+  proto::Variant &variant = *manifest.mutable_variants(0);
+  proto::Launch &launch =
+      *variant.mutable_entries(0)->add_commands()->mutable_launch();
+  proto::LibraryCall &call = *launch.mutable_call();
+  auto refuses = [&](const char *why) {
+    return failsWith([&] { Program program(manifest, variant); }, why);
+  };
+  call.set_library("blas");
+  EXPECT_TRUE(refuses("calls the library 'blas'"));
+  call.set_library("onednn");
+  EXPECT_TRUE(refuses("does not know that function"));
+  call.set_function("matmul");
+  EXPECT_TRUE(refuses("needs 3 buffers"));
+  for (int i = 0; i < 3; ++i) {
+    launch.add_buffers();
+    call.add_sizes(4);
+  }
+  EXPECT_TRUE(refuses("needs a parameter 'lhs_shape'"));
+  for (const char *name : {"lhs_shape", "lhs_strides"}) {
+    call.add_parameters()->set_name(name);
+    call.mutable_parameters()->rbegin()->add_values(2);
+  }
+  EXPECT_TRUE(refuses("reaches beyond its buffer 0"));
+}
+
 } // namespace
 } // namespace xtc::test

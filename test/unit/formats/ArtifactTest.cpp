@@ -155,6 +155,25 @@ TEST(Artifact, RefusesWhatLiesOutsideItsArena) {
   EXPECT_TRUE(refuses(
       [](auto &v) { firstLaunch(v)->mutable_buffers(0)->set_offset(1 << 20); },
       "outside the STATE arena"));
+
+  static auto makeCall = [](proto::Variant &variant, uint64_t bytes) {
+    for (int i = 0; i < firstLaunch(variant)->buffers_size(); ++i)
+      firstLaunch(variant)->mutable_call()->add_sizes(bytes);
+  };
+  EXPECT_TRUE(refuses([](auto &v) { firstLaunch(v)->mutable_call(); },
+                      "a size for each buffer"));
+  EXPECT_TRUE(refuses([](auto &v) { makeCall(v, UINT64_MAX); },
+                      "a buffer outside the shared arenas"));
+  EXPECT_TRUE(refuses(
+      [](auto &v) {
+        makeCall(v, 4);
+        proto::Slices slices;
+        slices.set_count(1);
+        slices.set_parts(1);
+        *slices.add_launches() = *firstLaunch(v);
+        *v.mutable_entries(2)->add_commands()->mutable_slices() = slices;
+      },
+      "calls a library inside slices"));
 }
 
 TEST(Layout, FollowsTheManifestsFormula) {

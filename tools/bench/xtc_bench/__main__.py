@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("-batch", "--batch", type=positive, help="default: each workload's own")
     parser.add_argument("-size", "--size", type=positive, help="the images' side, for the networks that take any")
     parser.add_argument("-kernels", "--kernels", action="store_true", help=f"time single layers: {kernels.SYNTAX}")
-    parser.add_argument("-peers", "--peers", default=",".join(steps.PEERS), help="default: %(default)s")
+    parser.add_argument("-peers", "--peers", default=",".join(steps.CHOICES), help="default: %(default)s")
     parser.add_argument("-rounds", "--rounds", type=positive, default=3, help="default: %(default)s")
     parser.add_argument("-target", "--target", choices=TARGETS, default="native", help="the instructions for all")
     parser.add_argument("-threads", "--threads", type=positive, help="default: one on each core")

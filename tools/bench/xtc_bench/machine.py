@@ -76,15 +76,19 @@ class Machine:
         )
         return json.loads(output.splitlines()[-1])
 
-    def compile(self, name: str, batch: int) -> float:
+    def _artifact(self, name: str, kernels: str) -> Path:
+        return self.folder / f"{name}.{kernels}.xtc"
+
+    def compile(self, name: str, batch: int, kernels: str = "generated") -> float:
         """Takes the files that `prepare` wrote, and returns the seconds that it took."""
-        stem, start = self.folder / name, time.perf_counter()
+        stem, artifact, start = self.folder / name, self._artifact(name, kernels), time.perf_counter()
         flags = f"-solver={stem}.txt", f"-batch={batch}", f"-target={self.target}", f"-threads={self.threads}"
-        self._run([PROGRAMS / "xtc", "compile", f"{stem}.pb", *flags])
+        self._run([PROGRAMS / "xtc", "compile", f"{stem}.pb", *flags, f"-kernels={kernels}", "-o", artifact])
         return time.perf_counter() - start
 
-    def xtrun(self, name: str, *flags: str) -> Any:
-        return self.program("xtrun", "bench", self.folder / f"{name}.xtc", f"-threads={self.threads}", "-json", *flags)
+    def xtrun(self, name: str, *flags: str, kernels: str = "generated") -> Any:
+        artifact = self._artifact(name, kernels)
+        return self.program("xtrun", "bench", artifact, f"-threads={self.threads}", "-json", *flags)
 
     def probe_peak(self) -> None:
         """Clocks drift, so the peak is the best of the probes taken between the rounds."""

@@ -10,6 +10,10 @@ from xtc_bench.machine import BenchError, Machine
 
 # The module that times each peer, and its first arguments.
 PEERS = {"torch": ("torch_peer", "eager"), "torch.compile": ("torch_peer", "compile"), "jax": ("jax_peer",)}
+# What -peers takes. xtrun with oneDNN is timed beside the peers, but is not one.
+CHOICES = ["onednn", *PEERS]
+# The trainer that each value of xtc's -kernels makes.
+_OURS = {"generated": "xtrun", "onednn": "xtrun with oneDNN"}
 _HEADINGS = [
     *("workload", "trainer", "step ms", "range", "speed / fastest peer", "share of peak"),
     *("peak MB", "/ leanest peer", "compile s"),
@@ -20,9 +24,9 @@ Reports = dict[str, list[dict[str, Any]]]
 
 
 def _peers_of(case: Case, peers: list[str]) -> list[str]:
-    chosen = [peer for peer in peers if peer != "jax" or case.name in CORE]
+    chosen = [peer for peer in peers if peer in PEERS and (peer != "jax" or case.name in CORE)]
     if not chosen:
-        raise BenchError(f"{case.name} has no JAX version; add torch or torch.compile to -peers")
+        raise BenchError(f"no peer in -peers runs {case.name}; add torch or torch.compile")
     return chosen
 
 
@@ -49,11 +53,14 @@ def _rows(machine: Machine, case: Case, flops: float, reports: Reports) -> list[
 
 
 def compare(machine: Machine, cases: list[Case], peers: list[str], rounds: int) -> None:
-    if unknown := [peer for peer in peers if peer not in PEERS]:
-        raise BenchError(f"unknown peer '{unknown[0]}'; the peers are {', '.join(PEERS)}")
-    trainers = {case: ["xtrun", *_peers_of(case, peers)] for case in cases}
+    if unknown := [peer for peer in peers if peer not in CHOICES]:
+        raise BenchError(f"unknown peer '{unknown[0]}'; choose from {', '.join(CHOICES)}")
+    ours = {trainer: kernels for kernels, trainer in _OURS.items() if kernels in ("generated", *peers)}
+    trainers = {case: [*ours, *_peers_of(case, peers)] for case in cases}
     facts = machine.python("prepare", machine.folder, "workloads", *cases)
-    compile_seconds = {case: machine.compile(str(case), case.batch) for case in cases}
+    compile_seconds = {
+        (case, trainer): machine.compile(str(case), case.batch, ours[trainer]) for case in cases for trainer in ours
+    }
 
     reports: dict[Case, Reports] = {case: defaultdict(list) for case in cases}
     for number in range(rounds):
@@ -63,7 +70,8 @@ def compare(machine: Machine, cases: list[Case], peers: list[str], rounds: int) 
                 if trainer in PEERS:
                     report = machine.python(*PEERS[trainer], case)
                 else:
-                    report = machine.xtrun(str(case)) | {"compile_s": compile_seconds[case]}
+                    report = machine.xtrun(str(case), kernels=ours[trainer])
+                    report["compile_s"] = compile_seconds[case, trainer]
                 reports[case][trainer].append(report)
                 figures = f"{report['step_ms']:.2f} ms, {report['peak_mb']:.0f} MB"
                 print(f"round {number + 1} of {rounds}: {case}, {trainer}: {figures}", file=sys.stderr)

@@ -313,3 +313,17 @@ func.func @f(%a: tensor<4xf32>) {
 // -----
 // expected-error @+1 {{slices need parts that are not empty}}
 #slices = #kernel.slices<group = 0, counts = [2], parts = 3>
+
+// -----
+func.func @f(%a: tensor<4x4xf32>) {
+  // expected-error @+1 {{is a call, so it can only store its whole result}}
+  %0 = kernel.contract [4] over [4] {
+    %x = kernel.load %a[d0, s0] : tensor<4x4xf32>
+    kernel.yield %x, %x : f32, f32
+  } then {
+  ^bb0(%sum: f32):
+    %y = math.exp %sum : f32
+    kernel.store %y to 0[d0] : f32
+  } {kernel.call = #kernel.call<library = "l", function = "f", parameters = {}, layouts = []>} : tensor<4xf32>
+  return
+}

@@ -71,3 +71,21 @@ plan.entry @e {
     plan.barrier
   }
 }
+
+// -----
+plan.entry @e {
+  // expected-error @+1 {{needs a size for each address}}
+  plan.call "l" "f" [#plan.at<state 0>] sizes [] flops 0 with {}
+}
+
+// -----
+plan.entry @e {
+  // expected-error @+1 {{has an address that only slices may use}}
+  plan.call "l" "f" [#plan.at<thread 0>] sizes [4] flops 0 with {}
+}
+
+// -----
+plan.entry @e {
+  // expected-error @+1 {{needs an array of i64 for "alpha"}}
+  plan.call "l" "f" [] sizes [] flops 0 with {alpha = 1.0}
+}

@@ -25,10 +25,13 @@ plan.kernel @copy {
 // CHECK-NEXT:   plan.barrier
 // CHECK-NEXT:   plan.slices 4 in 2 {
 // CHECK-NEXT:     plan.launch @copy [#plan.at<scratch 0>, #plan.at<thread 64>]
+// CHECK-NEXT:   }
+// CHECK-NEXT:   plan.call "blas" "scale" [#plan.at<state 256>] sizes [8] flops 2 with {count = array<i64: 2>}
 plan.entry @step {
   plan.launch @copy [#plan.at<constant 0>, #plan.at<state 256>]
   plan.barrier
   plan.slices 4 in 2 {
     plan.launch @copy [#plan.at<scratch 0>, #plan.at<thread 64>]
   }
+  plan.call "blas" "scale" [#plan.at<state 256>] sizes [8] flops 2 with {count = array<i64: 2>}
 }
