@@ -37,7 +37,7 @@ inline int64_t firstSlice(const proto::Slices &slices, int64_t thread,
 }
 
 /// Throws Error, naming `path`, unless every address and every placed element
-/// lies inside its arena and every launch names a kernel.
+/// lies inside its arena and every launch names a kernel or a call.
 void validateManifest(const proto::Manifest &manifest, const std::string &path);
 
 } // namespace xtc

@@ -186,6 +186,11 @@ llvm::Expected<Estimate> cpu::estimateTime(const proto::Variant &variant,
   if (!chip || variant.work_size() != variant.kernel_symbols_size())
     return llvm::createStringError(
         "another version of xtc compiled it; compile the model again");
+  for (Repeated repeated : step)
+    for (const proto::Command &command : repeated.entry->commands())
+      if (command.launch().has_call())
+        return llvm::createStringError("it calls " +
+                                       command.launch().call().library());
   llvm::Expected<llvm::StringMap<double>> cycles =
       simulateCore(variant.code(), *chip);
   if (!cycles)

@@ -3,6 +3,7 @@
 #include "compiler/pipeline/Pipeline.h"
 #include "runtime/devices/Processor.h"
 #include "targets/cpu/CpuTarget.h"
+#include "targets/onednn/OneDnnTarget.h"
 #include "tools/xtc/Verify.h"
 
 using namespace xtc;
@@ -12,14 +13,18 @@ unsigned test::countModels(unsigned usual) {
   return count ? std::stoul(count) : usual;
 }
 
-std::pair<int, std::string>
-test::verifyOnHost(TestModel &model, ModuleOp reference, unsigned seed) {
+std::pair<int, std::string> test::verifyOnHost(TestModel &model,
+                                               ModuleOp reference,
+                                               unsigned seed,
+                                               bool callsOneDnn) {
   // Half of the models take the best target, and the others any that runs.
   std::vector<std::string> targets = targetsFor(hostProcessor());
   cpu::Processor processor =
       *cpu::findProcessor(targets[seed % 2 ? seed / 2 % targets.size() : 0]);
   processor.threads = std::array{32, 2, 1, 12, 3}[seed % 5];
   std::unique_ptr<Target> host = cpu::createTarget(processor);
+  if (callsOneDnn)
+    host = onednn::createTarget(std::move(host));
   FailureOr<Artifact> artifact =
       compileArtifact(*model.module, model.solver, host.get());
   if (failed(artifact))
