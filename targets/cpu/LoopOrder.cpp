@@ -43,7 +43,7 @@ static LayoutAttr layOut(RankedTensorType type, ArrayRef<int64_t> axes,
                          const cpu::Processor &processor) {
   // Elements a large power of two apart would compete for a few cache sets.
   int64_t line = processor.lineBytes / sizeof(float);
-  int64_t period = processor.conflictBytes / sizeof(float);
+  constexpr int64_t period = 1024 / sizeof(float);
   auto skew = [&](int64_t stride) {
     return stride % period == 0 ? stride + line : stride;
   };

@@ -75,7 +75,7 @@ constexpr Processor processors[] = {
      .lineBytes = 64,
      .threads = 16},
     // A load takes 11 cycles, and only 40 operations can wait for operands. The
-    // 12 cores of a group share the L2, and there is no L3.
+    // 12 cores of a group share the L2, and tall tiles ask least of it.
     {.name = "a64fx",
      .triple = arm,
      .cpu = "a64fx",
@@ -86,7 +86,7 @@ constexpr Processor processors[] = {
      .vectorBytes = 64,
      .registers = 32,
      .maxAccumulators = 24,
-     .preferredVectors = 4,
+     .preferredVectors = 2,
      .fmaLatency = 9,
      .loadLead = 22,
      .interleave = 4,
@@ -95,7 +95,6 @@ constexpr Processor processors[] = {
      .l2Bytes = 8192 * kib / 12,
      .lastCacheBytes = 8192 * kib / 12,
      .lineBytes = 256,
-     .conflictBytes = 2048,
      .threads = 48},
     {.name = "sve256",
      .triple = arm,
@@ -109,6 +108,7 @@ constexpr Processor processors[] = {
      .maxAccumulators = 24,
      .preferredVectors = 4,
      .fmaLatency = 4,
+     .decodeWidth = 5,
      .l1Bytes = 64 * kib,
      .l2Bytes = 1024 * kib,
      .lastCacheBytes = 2048 * kib,

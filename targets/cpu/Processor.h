@@ -32,6 +32,7 @@ struct Processor {
   int64_t fmaPipes = 2;
   int64_t fmaLatency;
   int64_t loadsPerCycle = 2;
+  int64_t decodeWidth = 4;
   /// A core that looks only a little ahead needs its instructions in order: a
   /// tile's loads this many multiply-adds before their use, and elementwise
   /// code for this many vectors in turn.
@@ -41,8 +42,6 @@ struct Processor {
 
   /// One core's share of each cache, in bytes.
   int64_t l1Bytes, l2Bytes, lastCacheBytes, lineBytes;
-  /// Strides that are multiples of this leave too few of L1's sets in use.
-  int64_t conflictBytes = 1024;
   /// The threads that a kernel should have work for.
   int64_t threads;
 

@@ -81,11 +81,19 @@ private:
     int64_t strips = divideCeil(llvm::product_of(contraction.getLoops()) /
                                     extents[tile.vectorLoop],
                                 tile.height);
-    int64_t blocksForThreads = divideCeil(2 * processor.threads, strips);
-    return tileWidth *
-           divideEvenly(
-               tiles,
-               std::min<int64_t>(fitting, divideCeil(tiles, blocksForThreads)));
+    // Narrower blocks read the scalars more often, but may divide better.
+    int64_t widest = divideEvenly(tiles, fitting), best = widest;
+    int64_t threads = getSlices(contraction) ? 1 : processor.threads;
+    double least = INFINITY;
+    for (int64_t width = widest; width > 0; --width) {
+      int64_t tasks = strips * divideCeil(tiles, width);
+      double time = divideCeil(tasks, threads) * (width + 0.1);
+      if (time < 0.98 * least) {
+        least = time;
+        best = width;
+      }
+    }
+    return best * tileWidth;
   }
 
   /// How many strips in a row multiply the same vectors.

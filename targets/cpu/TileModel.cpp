@@ -48,6 +48,10 @@ public:
       }
     }
 
+    // The rows and the steps of a window both lie far apart.
+    addsToEachRow = processor.isSve && best.rowLoops.size() > 1 &&
+                    contraction.getReductions().size() > 1;
+
     int64_t columns = llvm::divideCeil(contraction.getLoops()[vectorLoop],
                                        processor.getLanes());
     for (int64_t vectors = fixedVectors.value_or(1);
@@ -79,10 +83,13 @@ private:
     if (height == 0 || vectors == 0)
       return 0;
     double loads = height + vectors;
+    double instructions =
+        height * vectors + loads + (addsToEachRow ? height + 4 : 0);
     // Even loads that hide behind the arithmetic now and then miss the cache.
     return std::max({double(height * vectors) / processor.fmaPipes,
                      double(processor.fmaLatency),
-                     loads / processor.loadsPerCycle}) +
+                     loads / processor.loadsPerCycle,
+                     instructions / processor.decodeWidth}) +
            0.08 * loads;
   }
 
@@ -115,6 +122,8 @@ private:
   ContractOp contraction;
   const Processor &processor;
   LoadOp padded;
+  /// Whether the address of each scalar takes an instruction.
+  bool addsToEachRow = false;
 };
 
 } // namespace

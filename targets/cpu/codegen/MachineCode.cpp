@@ -70,9 +70,11 @@ LogicalResult lowerToLlvmDialect(ModuleOp module) {
 std::unique_ptr<llvm::TargetMachine> createMachine(const Processor &processor) {
   llvm::Triple triple(processor.triple);
   std::string error;
+  llvm::TargetOptions options;
+  options.BBAddrMap = true;
   return std::unique_ptr<llvm::TargetMachine>(
       llvm::TargetRegistry::lookupTarget(triple, error)
-          ->createTargetMachine(triple, processor.cpu, processor.features, {},
+          ->createTargetMachine(triple, processor.cpu, processor.features, options,
                                 llvm::Reloc::PIC_));
 }
 
@@ -110,7 +112,7 @@ void describeProcessor(llvm::Function &function, const Processor &processor) {
 }
 
 /// The generator has vectorized and unrolled already, so this only tidies.
-void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
+void optimize(llvm::Function &function, llvm::TargetMachine &machine, const Processor &processor, bool hasTiles) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager callGraph;
@@ -124,7 +126,10 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine) {
   llvm::cantFail(builder.parsePassPipeline(
       passes, "function(early-cse,simplifycfg,loop-mssa(loop-rotate,licm),"
               "instcombine<no-verify-fixpoint>,simplifycfg,early-cse)"));
-  passes.run(module, modules);
+  passes.run(*function.getParent(), modules);
+  if (processor.isSve && hasTiles)
+    refineSveTiles(function, processor.vectorBytes,
+                   functions.getResult<llvm::ScalarEvolutionAnalysis>(function));
 }
 
 FailureOr<Code> compileKernel(plan::KernelOp kernel, const Processor &processor,
@@ -149,14 +154,12 @@ FailureOr<Code> compileKernel(plan::KernelOp kernel, const Processor &processor,
   if (!translated)
     return failure();
   std::unique_ptr<llvm::TargetMachine> machine = createMachine(processor);
-  machine->Options.BBAddrMap = form == CodeForm::Binary;
   translated->setTargetTriple(machine->getTargetTriple());
   translated->setDataLayout(machine->createDataLayout());
   llvm::Function &function = *translated->getFunction(kernel.getSymName());
   describeProcessor(function, processor);
-  optimize(*translated, *machine);
-  if (processor.isSve && isa<kernel::ContractOp>(kernel.getNest()))
-    refineSveTiles(function, processor.vectorBytes);
+  optimize(function, *machine, processor,
+           isa<kernel::ContractOp>(kernel.getNest()));
 
   SmallString<0> bytes;
   llvm::raw_svector_ostream stream(bytes);

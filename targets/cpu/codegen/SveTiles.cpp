@@ -1,9 +1,11 @@
 #include "targets/cpu/codegen/SveTiles.h"
 
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/IntrinsicInst.h"
 #include "llvm/IR/IntrinsicsAArch64.h"
+#include "llvm/Transforms/Utils/ScalarEvolutionExpander.h"
 
 using namespace llvm;
 
@@ -73,6 +75,32 @@ void shareAddresses(BasicBlock &block, int64_t vectorBytes) {
   }
 }
 
+/// No load of a broadcast takes an index. In a loop of one block, a pointer
+/// that moves along needs half the registers of a fixed one and its sum.
+void movePointers(BasicBlock &loop, ScalarEvolution &evolution) {
+  for (Instruction &instruction : make_early_inc_range(loop)) {
+    auto *address = dyn_cast<GetElementPtrInst>(&instruction);
+    if (!address || address->hasAllConstantIndices())
+      continue;
+    auto *walk = dyn_cast<SCEVAddRecExpr>(evolution.getSCEV(address));
+    if (!walk || walk->getLoop()->getHeader() != &loop)
+      continue;
+    auto *step = dyn_cast<SCEVConstant>(walk->getStepRecurrence(evolution));
+    BasicBlock *before = walk->getLoop()->getLoopPredecessor();
+    if (!step || !before)
+      continue;
+    Value *start = SCEVExpander(evolution, "").expandCodeFor(
+        walk->getStart(), address->getType(), before->getTerminator());
+    PHINode *pointer =
+        PHINode::Create(address->getType(), 2, "", loop.begin());
+    pointer->addIncoming(start, before);
+    pointer->addIncoming(IRBuilder<>(loop.getTerminator())
+                             .CreatePtrAdd(pointer, step->getValue()),
+                         &loop);
+    address->replaceAllUsesWith(pointer);
+  }
+}
+
 /// LLVM is free to put a product's result in any register, and with nearly all
 /// of them in use it then spills. A merging FMLA stays in its accumulator's.
 void pinAccumulator(IntrinsicInst &product) {
@@ -95,7 +123,11 @@ void pinAccumulator(IntrinsicInst &product) {
 
 } // namespace
 
-void xtc::cpu::refineSveTiles(Function &function, int64_t vectorBytes) {
+void xtc::cpu::refineSveTiles(Function &function, int64_t vectorBytes,
+                              ScalarEvolution &evolution) {
+  for (BasicBlock &block : function)
+    if (is_contained(successors(&block), &block))
+      movePointers(block, evolution);
   for (BasicBlock &block : function) {
     shareAddresses(block, vectorBytes);
     for (Instruction &instruction : make_early_inc_range(block))

@@ -33,7 +33,7 @@ def find_tiles(assembly):
     for line in assembly.splitlines():
         if found := re.match(r"([a-z][\w.]*):", line):
             kernel = found[1]
-        elif found := re.match(r"(\.LBB\w+):", line):
+        elif found := re.match(r"(\.LBB[\d_]+):", line):
             label, block = found[1], []
         elif re.match(r"\t[a-z]", line):
             block.append(line)

@@ -21,6 +21,14 @@ std::pair<int, std::string> test::verifyOnHost(TestModel &model,
   std::vector<std::string> targets = targetsFor(hostProcessor());
   cpu::Processor processor =
       *cpu::findProcessor(targets[seed % 2 ? seed / 2 % targets.size() : 0]);
+  // Some have the tiles and the order of an A64FX, in this CPU's instructions.
+  if (seed % 4 == 2) {
+    const cpu::Processor &a64fx = *cpu::findProcessor("a64fx");
+    for (auto trait :
+         {&cpu::Processor::preferredVectors, &cpu::Processor::fmaLatency,
+          &cpu::Processor::loadLead, &cpu::Processor::interleave})
+      processor.*trait = a64fx.*trait;
+  }
   processor.threads = std::array{32, 2, 1, 12, 3}[seed % 5];
   std::unique_ptr<Target> host = cpu::createTarget(processor);
   if (callsOneDnn)
