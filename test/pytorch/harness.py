@@ -92,9 +92,9 @@ def run_onnx(path, inputs):
 
 def runner_for(target):
     """The xtrun that can run a target here."""
-    if target in ("a64fx", "neon"):
+    if target in ("a64fx", "sve256", "neon"):
         return "xtrun-a64fx"
-    flag = {"avx2": "avx2", "avx512": "avx512vl"}.get(target)
+    flag = {"sse2": "sse2", "avx": "avx", "avx2": "avx2", "avx512": "avx512vl"}.get(target)
     if flag and flag not in Path("/proc/cpuinfo").read_text().split():
         pytest.skip(f"this {platform.machine()} host cannot run {target}, and QEMU does not stand in for it")
     return "xtrun"

@@ -122,7 +122,7 @@ def test_native(tmp_path, name):
 
 
 @pytest.mark.parametrize("name", EMULATED)
-@pytest.mark.parametrize("target", ["a64fx", "neon", "avx2", "avx512"])
+@pytest.mark.parametrize("target", ["a64fx", "sve256", "neon", "sse2", "avx", "avx2", "avx512"])
 def test_target(tmp_path, target, name):
     compare(tmp_path, name, target, EMULATED[name])
 
@@ -144,10 +144,11 @@ def test_sine_and_cosine_of_any_angle(tmp_path, reach):
     Comparison(tmp_path, WithLoss(model, F.mse_loss), inputs, batch=4).check_gradients()
 
 
-def test_any_number_of_threads(tmp_path):
+@pytest.mark.parametrize("planned", [1, 12, 48])
+def test_any_number_of_threads(tmp_path, planned):
     build, shape, batch = NETWORKS["cnn_primes"]
-    comparison = classifier(tmp_path, build(), shape, batch)
-    for threads in (1, 3, 8):
+    comparison = classifier(tmp_path, build(), shape, batch, threads=planned)
+    for threads in (1, 2, 12, 48):
         comparison.check_steps(f"-threads={threads}")
 
 

@@ -205,7 +205,7 @@ LogicalResult cpu::expandFunctions(kernel::KernelOp kernel,
 
   SmallVector<Operation *> functions;
   kernel->walk([&](Operation *op) {
-    if (isa<math::LogOp, math::TanhOp>(op))
+    if (isa<math::MathDialect>(op->getDialect()) && !isa<math::FmaOp>(op))
       functions.push_back(op);
   });
   if (!functions.empty()) {
@@ -215,7 +215,7 @@ LogicalResult cpu::expandFunctions(kernel::KernelOp kernel,
     if (failed(applyOpPatternsGreedily(
             functions, std::move(polynomials),
             GreedyRewriteConfig().enableConstantCSE(false).setStrictness(
-                GreedyRewriteStrictness::ExistingOps))))
+                GreedyRewriteStrictness::ExistingAndNewOps))))
       return failure();
   }
   expandAll(&Expander::expandInstruction);

@@ -49,9 +49,9 @@ Values cpu::emitTileSteps(Emitter &e, ArrayRef<TileStep> steps, Values sums,
     int64_t held = llvm::count_if(
         ArrayRef(operands).take_front(loaded),
         [&](const Operand &operand) { return operand.lastProduct >= product; });
-    // LLVM spills when it is left no register to move a value through.
+    // LLVM spills when it is left too few registers to move a value through.
     return lead <= 0 || (lead <= e.processor.loadLead &&
-                         size + held + 1 < e.processor.registers);
+                         size + held + 2 < e.processor.registers);
   };
 
   for (int64_t product = 0; product < size * int64_t(steps.size()); ++product) {

@@ -46,6 +46,25 @@ def write_model(path, text, weights):
     Path(path).write_bytes(subprocess.check_output(encode, input=text.replace("WEIGHTS", initializers).encode()))
 
 
+def node(op, name, *inputs, **attributes):
+    fields = " ".join(
+        f'attribute {{ name: "{key}" type: {"INTS ints" if isinstance(value, list) else "INT i"}: {value} }}'
+        for key, value in attributes.items()
+    )
+    return f'node {{ op_type: "{op}" name: "{name}" input: {list(inputs)} output: "{name}" {fields} }}'
+
+
+def tensor(name, *sample):
+    dims = " ".join(f"dim {{ dim_value: {extent} }}" for extent in sample)
+    return f'name: "{name}" type {{ tensor_type {{ elem_type: 1 shape {{ dim {{ dim_param: "N" }} {dims} }} }} }}'
+
+
+def write_graph(path, inputs, outputs, nodes, weights):
+    fields = [*nodes, "WEIGHTS", *(f"input {{ {each} }}" for each in inputs)]
+    fields += [f'output {{ name: "{name}" type {{ tensor_type {{ elem_type: 1 }} }} }}' for name in outputs]
+    write_model(path, f"ir_version: 8 opset_import {{ version: 17 }} graph {{ {' '.join(fields)} }}", weights)
+
+
 def compile_model(*flags, solver="optimizer { adam {} } learning_rate { base: 0.01 }", output="m.xtc"):
     """Also writes the data, as d.npz."""
     write_model("m.pb", MODEL, WEIGHTS)

@@ -6,25 +6,13 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-from support import metrics, random, refuses, write_model, xtrun, xtrun_json
-
-
-def node(op: str, name: str, *inputs: str, **attributes: int | list[int]) -> str:
-    fields = " ".join(
-        f'attribute {{ name: "{key}" type: {"INTS ints" if isinstance(value, list) else "INT i"}: {value} }}'
-        for key, value in attributes.items()
-    )
-    return f'node {{ op_type: "{op}" name: "{name}" input: {list(inputs)} output: "{name}" {fields} }}'
+from support import metrics, node, random, refuses, tensor, write_graph, xtrun, xtrun_json
 
 
 def write(name: str, sample: list[int], shapes: dict[str, tuple[int, ...]], *nodes: str) -> None:
     """A classifier from `x` to `y`, and data for it."""
-    dims = " ".join(f"dim {{ dim_value: {extent} }}" for extent in sample)
-    graph = f"""{" ".join(nodes)} WEIGHTS
-      input {{ name: "x" type {{ tensor_type {{ elem_type: 1 shape {{ dim {{ dim_param: "N" }} {dims} }} }} }} }}
-      output {{ name: "y" type {{ tensor_type {{ elem_type: 1 }} }} }}"""
     weights = {key: random.normal(0, np.prod(shape[1:]) ** -0.5, shape).astype("f4") for key, shape in shapes.items()}
-    write_model(f"{name}.pb", f"ir_version: 8 opset_import {{ version: 17 }} graph {{ {graph} }}", weights)
+    write_graph(f"{name}.pb", [tensor("x", *sample)], ["y"], nodes, weights)
     np.savez(f"{name}.npz", x=random.normal(size=(17, *sample)).astype("f4"), label=random.integers(0, 3, 17))
 
 

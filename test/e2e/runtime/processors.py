@@ -5,6 +5,7 @@
 import os
 import platform
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from pictures import RGB, png
 from support import compile_model, load_weights, metrics, random, refuses, xtrun
 
 compile_model()
-for targets in "a64fx", "neon,a64fx", "avx2", "avx512":
+for targets in "a64fx", "sve256", "arm64", "avx2", "avx512", "x86-64":
     compile_model("-batch=8", f"-target={targets}", output=f"{targets}.xtc")
 train = ["-data=d.npz", "-threads=2"]
 
@@ -21,14 +22,19 @@ def on(cpu):
     return {"program": "xtrun-a64fx", "env": {**os.environ, "QEMU_CPU": cpu}}
 
 
-# One run moves from this CPU to an A64FX, and on to an Arm CPU without SVE.
-xtrun("m.xtc", *train, "-steps=9")
+def assert_trains_alike(run):
+    np.testing.assert_allclose(*([line["loss"] for line in metrics(each)] for each in (run, "m.run")), rtol=1e-5)
+    for name, expected in load_weights("m.run").items():
+        np.testing.assert_allclose(load_weights(run)[name], expected, atol=1e-5)
+
+
+# One run moves from this CPU to an A64FX, and on to other Arm CPUs.
+xtrun("m.xtc", *train, "-steps=12")
 xtrun("m.xtc", *train, "-steps=3", "-out=moved")
-assert "a64fx code" in xtrun("neon,a64fx.xtc", *train, "-steps=6", "-out=moved", program="xtrun-a64fx")
-assert "neon code" in xtrun("neon,a64fx.xtc", *train, "-steps=9", "-out=moved", **on("cortex-a72"))
-np.testing.assert_allclose(*([line["loss"] for line in metrics(run)] for run in ("moved", "m.run")), rtol=1e-5)
-for name, expected in load_weights("m.run").items():
-    np.testing.assert_allclose(load_weights("moved")[name], expected, atol=1e-5)
+for steps, cpu, target in (6, "a64fx", "a64fx"), (8, "max,sve256=on", "sve256"), (10, "max,sve128=on", "neon"):
+    assert f"{target} code" in xtrun("arm64.xtc", *train, f"-steps={steps}", "-out=moved", **on(cpu))
+assert "neon code" in xtrun("arm64.xtc", *train, "-steps=12", "-out=moved", **on("cortex-a72"))
+assert_trains_alike("moved")
 
 # Both decode, crop and resize images alike.
 for index in range(12):
@@ -41,15 +47,34 @@ for target, program in ("native", "xtrun"), ("a64fx", "xtrun-a64fx"):
 np.testing.assert_allclose(*([line["loss"] for line in metrics(run)] for run in ("a64fx", "native")), rtol=1e-5)
 
 refuses("the a64fx variant needs sve", "a64fx.xtc", *train, **on("cortex-a72"))
-refuses("have 256 bits; compile with -target=neon", "a64fx.xtc", *train, **on("a64fx,sve256=on"))
+refuses("have 256 bits; compile with -target=sve256", "a64fx.xtc", *train, **on("a64fx,sve256=on"))
+refuses("have 512 bits; compile with -target=a64fx", "sve256.xtc", *train, **on("a64fx"))
 refuses("is x86-64 code, but this CPU is arm64; compile with -target=a64fx", "avx2.xtc", *train, **on("a64fx"))
 
+
+def on_x86(cpu, *arguments):
+    """QEMU warns of the features that it lacks."""
+    command = ["qemu-x86_64", "-cpu", cpu, shutil.which("xtrun"), *arguments, *train]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    return done.returncode, done.stdout + done.stderr
+
+
 if platform.machine() == "x86_64":
-    # The last two list AVX2, which their systems cannot use.
-    for cpu, artifact, missing in [
-        ("max", "avx512.xtc", "avx512f"),
-        ("max,-avx", "avx2.xtc", "avx2"),
-        ("max,-xsave", "avx2.xtc", "avx2"),
+    # The last three list AVX2, which their systems cannot use.
+    for cpu, target, too_new, missing in [
+        ("Haswell", "avx2", "avx512", "avx512f"),
+        ("SandyBridge", "avx", "avx2", "avx2, fma"),
+        ("Nehalem", "sse2", "avx2", "avx, avx2, fma"),
+        ("Opteron_G1", "sse2", "avx2", "avx, avx2, fma"),
+        ("Haswell,-avx,-xsave", "sse2", "avx2", "avx, avx2, fma"),
+        ("Haswell,-avx", "sse2", "avx2", "avx, avx2, fma"),
+        ("Haswell,-xsave", "sse2", "avx2", "avx, avx2, fma"),
     ]:
-        error = xtrun("-cpu", cpu, shutil.which("xtrun"), artifact, *train, status=1, program="qemu-x86_64")
-        assert missing in error.partition("needs")[2].partition("lacks")[0], error
+        status, log = on_x86(cpu, "x86-64.xtc", "-steps=12", f"-out={cpu}")
+        assert status == 0, log
+        assert f": {target} code" in log, log
+        assert_trains_alike(cpu)
+        status, log = on_x86(cpu, f"{too_new}.xtc")
+        assert status == 1, log
+        assert f"needs {missing}" in log, log
+        assert log.endswith(f"compile with -target={target}\n"), log
