@@ -1,6 +1,7 @@
 #include "runtime/devices/Memory.h"
 
 #include "runtime/devices/Cgroup.h"
+#include "runtime/devices/Host.h"
 #include "runtime/formats/Files.h"
 
 #include <sys/mman.h>
@@ -11,6 +12,8 @@
 namespace xtc {
 namespace {
 
+/// A multiple of every base page. Where those have 64 KiB, a transparent huge
+/// page has 512 MiB, which is too much to round up to.
 constexpr uint64_t hugePage = uint64_t{2} << 20;
 /// MADV_POPULATE_WRITE, which systems before Linux 5.14 lack and refuse.
 constexpr int populateWrite = 23;
@@ -19,8 +22,9 @@ constexpr int populateWrite = 23;
 
 Pages::Pages(uint64_t bytes) {
   requireMemory(bytes);
+  usableBytes = roundUp(bytes, hugePage);
   // Room to align the start, and for a vector load to run past the end.
-  mappedBytes = roundUp(bytes, hugePage) + 2 * hugePage;
+  mappedBytes = usableBytes + 2 * hugePage;
   mapping = mmap(nullptr, mappedBytes, PROT_READ | PROT_WRITE,
                  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapping == MAP_FAILED)
@@ -28,7 +32,7 @@ Pages::Pages(uint64_t bytes) {
   auto address = reinterpret_cast<uintptr_t>(mapping);
   start = static_cast<char *>(mapping) + (roundUp(address, hugePage) - address);
   if (bytes >= hugePage / 8)
-    madvise(start, roundUp(bytes, hugePage), MADV_HUGEPAGE);
+    madvise(start, usableBytes, MADV_HUGEPAGE);
 }
 
 Pages::~Pages() { munmap(mapping, mappedBytes); }
@@ -36,6 +40,7 @@ Pages::~Pages() { munmap(mapping, mappedBytes); }
 Prefaulter::Prefaulter(const Pages &pages, uint64_t bytes) {
   if (bytes > hugePage)
     work = std::async([this, start = pages.data(), bytes] {
+      moveToShare();
       for (uint64_t at = hugePage; at < bytes && !stopped; at += hugePage)
         madvise(start + at, hugePage, populateWrite);
     });

@@ -21,10 +21,12 @@ public:
   ~Pages();
 
   char *data() const { return start; }
+  /// What was asked for, in whole huge pages.
+  size_t size() const { return usableBytes; }
 
 private:
+  size_t usableBytes, mappedBytes;
   void *mapping;
-  size_t mappedBytes;
   char *start;
 };
 

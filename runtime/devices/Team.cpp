@@ -1,12 +1,8 @@
 #include "runtime/devices/Team.h"
 
+#include "runtime/devices/Host.h"
 #include "runtime/devices/OpenMp.h"
-#include "runtime/devices/Topology.h"
 #include "runtime/formats/Error.h"
-
-#include <algorithm>
-#include <cstdlib>
-#include <utility>
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
@@ -50,59 +46,35 @@ void inParallel(int threads, Body body) {
                 threads, 0);
 }
 
-/// A team that leaves cores free cannot know which ones other programs take.
-bool isSafeToBind(int threads) {
-  return threads > 1 && omp_get_num_places() == 0 &&
-         threads == static_cast<int>(hostTopology().cores.size());
-}
-
 } // namespace
 
-std::optional<int> threadsFromEnvironment() {
-  const char *text = std::getenv("OMP_NUM_THREADS");
-  int64_t count = text ? std::strtoll(text, nullptr, 10) : 0;
-  if (count < 1)
-    return std::nullopt;
-  return std::min<int64_t>(count, threadLimit);
-}
-
-int defaultTeamSize() {
-  return std::min(
-      threadsFromEnvironment().value_or(hostTopology().defaultThreads()),
-      omp_get_thread_limit());
-}
-
-Team::Team(int wanted)
-    : threads(wanted > 0 ? wanted : defaultTeamSize()),
-      bound(isSafeToBind(threads)),
-      barrier(threads, threads > hostTopology().concurrency()) {
+Team::Team(int wanted, bool mayBind)
+    : place(placeOnHost(wanted, mayBind)), barrier(size(), place.spareCpus < 0) {
   omp_set_dynamic(0);
   int granted = 0;
-  inParallel(threads, [&] {
+  inParallel(size(), [&] {
     int thread = omp_get_thread_num();
     if (thread == 0)
       granted = omp_get_num_threads();
     else
       setFloatControl(floatControl() | flushBits);
-    if (bound && omp_get_num_threads() == threads)
-      bindThisThread(hostTopology().cores[thread]);
+    if (place.binding != Binding::User && omp_get_num_threads() == size())
+      hostTopology().bindThisThread(place.cpusOfThread(thread));
   });
-  if (granted != threads)
+  if (granted != size())
     throw Error("OpenMP gave {} of {} threads; lower -threads or raise "
                 "OMP_THREAD_LIMIT",
-                granted, threads);
+                granted, size());
 }
 
-Team::~Team() { unbind(); }
-
-void Team::unbind() {
-  if (std::exchange(bound, false))
-    inParallel(threads, [] { bindThisThread(hostTopology().cpus()); });
+Team::~Team() {
+  if (place.binding != Binding::User)
+    inParallel(size(), moveToShare);
 }
 
 void Team::run(const std::function<void(int)> &job) {
   CallerFlushes flushing;
-  inParallel(threads, [&] {
+  inParallel(size(), [&] {
     barrier.noticePreemption();
     setFloatControl(floatControl() | flushBits);
     job(omp_get_thread_num());
@@ -113,7 +85,7 @@ void Team::run(const std::function<void(int)> &job) {
 
 void Team::runAlone(const std::function<void()> &job) const {
   CallerFlushes flushing;
-  omp_set_num_threads(threads);
+  omp_set_num_threads(size());
   job();
 }
 

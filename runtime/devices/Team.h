@@ -4,31 +4,21 @@
 #define XTC_RUNTIME_DEVICES_TEAM_H
 
 #include "runtime/devices/Barrier.h"
+#include "runtime/devices/Placement.h"
 
 #include <functional>
-#include <optional>
 
 namespace xtc {
-
-inline constexpr int threadLimit = 1024;
-
-/// The number that OMP_NUM_THREADS starts with, within the limit.
-std::optional<int> threadsFromEnvironment();
-
-/// The environment's, or else the topology's.
-int defaultTeamSize();
 
 /// OpenMP threads, of which the one that makes and uses the team is number 0.
 class Team {
 public:
-  /// 0 threads: defaultTeamSize.
-  explicit Team(int threads);
+  /// The arguments are placeTeam's.
+  explicit Team(int threads, bool mayBind = true);
   ~Team();
 
-  int size() const { return threads; }
-  /// Whether the team has bound each thread to a core.
-  bool isBound() const { return bound; }
-  void unbind();
+  int size() const { return place.threads; }
+  const TeamPlacement &placement() const { return place; }
 
   /// Calls `job` with each thread's number, in one parallel region and with
   /// denormals flushed to zero. It must not throw.
@@ -42,8 +32,7 @@ public:
   void meet() { barrier.wait(); }
 
 private:
-  const int threads;
-  bool bound;
+  const TeamPlacement place;
   Barrier barrier;
 };
 

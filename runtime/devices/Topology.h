@@ -1,37 +1,62 @@
-// The cores and the CPU time that this process may use.
+// A machine's cores, caches and NUMA nodes, as hwloc sees them.
 
 #ifndef XTC_RUNTIME_DEVICES_TOPOLOGY_H
 #define XTC_RUNTIME_DEVICES_TOPOLOGY_H
 
-#include <optional>
+#include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
+struct hwloc_topology;
+
 namespace xtc {
 
-/// The operating system's numbers of some hardware threads.
-using CpuList = std::vector<unsigned>;
+/// The operating system's numbers of some hardware threads or NUMA nodes.
+using Indices = std::set<unsigned>;
 
-struct Topology {
-  std::string modelName;
-  /// The affinity mask, split into physical cores.
-  std::vector<CpuList> cores;
-  /// The whole CPUs that the cgroup's quota pays for, if it has one.
-  std::optional<int> quota;
+/// To and from the kernel's notation, such as "0-3,8". Other text gives none.
+std::string formatIndices(const Indices &indices);
+Indices parseIndices(const std::string &text);
 
-  /// One for each core, within the quota.
-  int defaultThreads() const;
-  /// The most threads that can all run at once.
-  int concurrency() const;
-  /// The affinity mask.
-  CpuList cpus() const;
+struct Core {
+  Indices cpus;
+  unsigned node;
 };
 
-/// As it was at the first call, before any thread was bound.
-const Topology &hostTopology();
+Indices cpusOf(const std::vector<Core> &cores);
+Indices nodesOf(const std::vector<Core> &cores);
 
-/// Keeps the calling thread on `cpus`, if the system allows that.
-void bindThisThread(const CpuList &cpus);
+class Topology {
+public:
+  /// The part of this machine that the cgroup's cpuset allows, or a made-up
+  /// machine in hwloc's synthetic notation.
+  explicit Topology(const std::string &synthetic = "");
+
+  std::string modelName() const;
+  Indices cpus() const;
+
+  /// `cpus` split into physical cores, with those that share a cache or a node
+  /// next to each other.
+  std::vector<Core> coresOf(const Indices &cpus) const;
+
+  /// One of `count` parts of `cpus`, cut between NUMA nodes before caches, and
+  /// between caches before cores. They overlap only if there are more parts
+  /// than hardware threads.
+  Indices partOf(const Indices &cpus, int index, int count) const;
+
+  Indices cpusOfThisThread() const;
+
+  // These two are hints, which the system may refuse.
+
+  void bindThisThread(const Indices &cpus) const;
+  /// Has pages that are still untouched go to `nodes` in turn, unless the user
+  /// gave the process a memory policy.
+  void placeMemory(void *start, size_t bytes, const Indices &nodes) const;
+
+private:
+  std::shared_ptr<hwloc_topology> machine;
+};
 
 } // namespace xtc
 

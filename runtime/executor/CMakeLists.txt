@@ -1,3 +1,3 @@
-add_library(xtcExecutor STATIC KernelLibrary.cpp Library.cpp OneDnn.cpp
+add_library(xtcExecutor STATIC Arenas.cpp KernelLibrary.cpp Library.cpp OneDnn.cpp
             OneDnnApi.cpp Program.cpp Routine.cpp)
 target_link_libraries(xtcExecutor PUBLIC xtcDevices PRIVATE ${CMAKE_DL_LIBS})

@@ -10,18 +10,17 @@ using proto::Tensor;
 Program::Program(const proto::Manifest &manifest, const proto::Variant &variant,
                  int threadCount)
     : description(manifest), compiled(variant), library(variant),
-      called(loadLibraries(variant)), threads(threadCount),
-      arenas(variant, threads.size()) {
+      called(loadLibraries(variant)),
+      // After a library's region with fewer threads, libgomp makes the others
+      // anew. They would all inherit the one core of thread 0.
+      threads(threadCount, /*mayBind=*/called.empty()),
+      arenas(variant, threads.placement()) {
   for (int index = 0; index < manifest.tensors_size(); ++index) {
     const Tensor &tensor = manifest.tensors(index);
     tensorIndices[{tensor.role(), tensor.name()}] = index;
     if (tensor.role() == Tensor::SCALAR)
       scalarIndices.push_back(index);
   }
-  // After a region with fewer threads, libgomp makes the others anew. They
-  // would all inherit the one core of thread 0.
-  if (!called.empty())
-    threads.unbind();
   // A library plans its calls for the threads that it sees.
   threads.runAlone([&] {
     for (const proto::Entry &entry : variant.entries())

@@ -26,7 +26,7 @@ public:
   using Role = proto::Tensor::Role;
 
   /// `manifest` must have passed validateManifest, and it and `variant` must
-  /// outlive the program. 0 threads: defaultTeamSize.
+  /// outlive the program. 0 threads: the default.
   Program(const proto::Manifest &manifest, const proto::Variant &variant,
           int threads = 0);
 

@@ -9,18 +9,6 @@
 namespace xtc {
 namespace {
 
-/// A prefetcher stays within a page, so it leaves a neighbour's lines alone.
-constexpr uint64_t threadSpacing = 4096;
-static_assert(threadSpacing % XT_ALIGNMENT == 0);
-
-/// Checks the total, before any one arena can be refused for its own size.
-uint64_t checkedThreadStride(const proto::Variant &variant, int threads) {
-  uint64_t stride = roundUp(variant.thread_scratch_bytes(), threadSpacing);
-  requireMemory(variant.state_bytes() + variant.scratch_bytes() +
-                variant.constants().size() + stride * threads);
-  return stride;
-}
-
 std::function<void()> bindCall(const proto::Launch &launch,
                                const Libraries &libraries,
                                const Arenas &arenas) {
@@ -45,28 +33,6 @@ void perform(bool timed, double &seconds, Work work) {
 }
 
 } // namespace
-
-Arenas::Arenas(const proto::Variant &variant, int threads)
-    : threadStride(checkedThreadStride(variant, threads)),
-      state(variant.state_bytes()), scratch(variant.scratch_bytes()),
-      constants(variant.constants().size()),
-      threadScratch(threadStride * threads) {
-  variant.constants().copy(constants.data(), variant.constants().size());
-}
-
-char *Arenas::start(proto::Address::Arena arena, int thread) const {
-  switch (arena) {
-  case proto::Address::STATE:
-    return state.data();
-  case proto::Address::SCRATCH:
-    return scratch.data();
-  case proto::Address::CONSTANT:
-    return constants.data();
-  case proto::Address::THREAD:
-    return threadScratch.data() + threadStride * thread;
-  }
-  return nullptr;
-}
 
 Routine::Routine(const proto::Entry &entry, const KernelLibrary &library,
                  const Libraries &libraries, const Arenas &arenas, int threads)

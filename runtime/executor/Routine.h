@@ -3,24 +3,12 @@
 #ifndef XTC_RUNTIME_EXECUTOR_ROUTINE_H
 #define XTC_RUNTIME_EXECUTOR_ROUTINE_H
 
-#include "runtime/devices/Memory.h"
 #include "runtime/devices/Team.h"
+#include "runtime/executor/Arenas.h"
 #include "runtime/executor/KernelLibrary.h"
 #include "runtime/executor/Library.h"
 
 namespace xtc {
-
-/// All the memory that a variant's kernels touch.
-class Arenas {
-public:
-  Arenas(const proto::Variant &variant, int threads);
-
-  char *start(proto::Address::Arena arena, int thread = 0) const;
-
-private:
-  uint64_t threadStride;
-  Pages state, scratch, constants, threadScratch;
-};
 
 struct LaunchTime {
   std::string entry;

@@ -1,7 +1,5 @@
 #include "runtime/trainer/Feeder.h"
 
-#include "runtime/devices/Topology.h"
-
 namespace xtc {
 
 Feeder::Feeder(Program &program, const Dataset &data, SampleOrder order)
@@ -15,7 +13,7 @@ void Feeder::requestImages(int64_t position) {
   if (!images || images->nextPosition() != position)
     images.emplace(data.columns().front(), order, position,
                    program.manifest().batch(),
-                   hostTopology().concurrency() - program.team().size());
+                   program.team().placement().spareCpus);
   images->advance();
 }
 

@@ -1,7 +1,7 @@
 #include "runtime/trainer/Model.h"
 
+#include "runtime/devices/Host.h"
 #include "runtime/devices/Processor.h"
-#include "runtime/devices/Topology.h"
 #include "runtime/formats/Container.h"
 #include "runtime/formats/Error.h"
 #include "runtime/trainer/Log.h"
@@ -19,6 +19,9 @@ bool isState(const Tensor &tensor) {
 Model::Model(const std::string &path)
     : artifactPath(path), artifact(readArtifact(path)),
       variant(chooseVariant(artifact.manifest, path)) {
+  // The data is then read into this rank's NUMA node.
+  if (hostShare().isDivided)
+    moveToShare();
   for (const Tensor &tensor : manifest().tensors())
     if (const HostTensor *value = artifact.weights.find(tensor.name());
         tensor.role() == Tensor::BUFFER && value && value->dtype == DType::I64)
@@ -72,14 +75,10 @@ Program &Model::start(int threads, uint64_t seed) {
   malloc_trim(0);
 
   const Team &team = program->team();
-  int concurrency = hostTopology().concurrency();
-  log("{}: {} code, batch {}, {} thread{}{}{}", artifactPath, variant.target(),
-      manifest().batch(), team.size(), team.size() == 1 ? "" : "s",
-      threads == 0 && threadsFromEnvironment() ? " (from OMP_NUM_THREADS)" : "",
-      team.size() > concurrency
-          ? fmt::format(", of which only {} can run at once", concurrency)
-      : team.isBound() ? ", each bound to a core"
-                       : "");
+  log("{}: {} code, batch {}, {}", artifactPath, variant.target(),
+      manifest().batch(), team.placement().summary);
+  if (!team.placement().warning.empty())
+    logLine(team.placement().warning);
   for (const auto &[name, library] : program->libraries())
     log("{}: calls {}", artifactPath, library->description());
   // A plan has about two parts for each of its threads.

@@ -1,5 +1,6 @@
 #include "runtime/trainer/Train.h"
 
+#include "runtime/devices/Host.h"
 #include "runtime/trainer/Log.h"
 #include "runtime/trainer/Model.h"
 #include "runtime/trainer/Progress.h"
@@ -37,6 +38,7 @@ Data readData(const RunOptions &options, const proto::Manifest &manifest) {
   auto validation = std::async([&]() -> std::optional<Dataset> {
     if (options.val.empty())
       return std::nullopt;
+    moveToShare();
     return Dataset(options.val, manifest, Purpose::Evaluation);
   });
   Data data{Dataset(options.data, manifest, Purpose::Training),

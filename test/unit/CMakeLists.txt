@@ -12,6 +12,7 @@ add_executable(xtc-unit-tests Support.cpp
                data/DatasetTest.cpp
                data/ImageTest.cpp
                devices/DevicesTest.cpp
+               devices/PlacementTest.cpp
                executor/ProgramTest.cpp
                formats/ArtifactTest.cpp
                formats/SolverTest.cpp

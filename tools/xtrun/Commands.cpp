@@ -2,8 +2,8 @@
 
 #include "runtime/data/Npz.h"
 #include "runtime/data/image/ImageFiles.h"
+#include "runtime/devices/Host.h"
 #include "runtime/devices/Processor.h"
-#include "runtime/devices/Topology.h"
 #include "runtime/formats/Files.h"
 #include "runtime/formats/Names.h"
 #include "runtime/trainer/Inference.h"
@@ -110,17 +110,19 @@ void devicesCommand() {
   const Topology &topology = hostTopology();
   std::vector<std::string> targets = targetsFor(processor);
   log("cpu: {}{}{}", processor.architecture,
-      topology.modelName.empty() ? "" : ", ", topology.modelName);
+      topology.modelName().empty() ? "" : ", ", topology.modelName());
   log("features: {}{}",
       processor.features.empty() ? "none" : formatNames(processor.features),
       processor.sveBits ? fmt::format(" ({} bits)", processor.sveBits) : "");
   log("targets: {}", targets.empty() ? "none" : formatNames(targets));
-  log("cores: {} (hardware threads: {})", topology.cores.size(),
-      topology.cpus().size());
-  if (topology.quota)
-    log("cgroup quota: {}", *topology.quota);
-  log("default threads: {}{}", defaultTeamSize(),
-      threadsFromEnvironment() ? " (from OMP_NUM_THREADS)" : "");
+  std::vector<Core> cores = topology.coresOf(hostAllowance().mask);
+  log("cores: {} (hardware threads: {})", cores.size(), cpusOf(cores).size());
+  if (hostAllowance().quota)
+    log("cgroup quota: {}", *hostAllowance().quota);
+  TeamPlacement team = placeOnHost(0);
+  log("placement: {}", team.summary);
+  if (!team.warning.empty())
+    logLine(team.warning);
 }
 
 } // namespace xtc

@@ -19,12 +19,15 @@ namespace {
 
 /// Each task would train alone, on the same samples and into the same folder.
 void refuseParallelLaunch() {
-  for (const char *name :
-       {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"})
-    if (const char *tasks = std::getenv(name);
-        tasks && std::strtol(tasks, nullptr, 10) > 1)
+  // Launchers that speak only PMIx, such as Fujitsu's, give just the rank.
+  for (auto [name, whenAlone] : {std::pair("OMPI_COMM_WORLD_SIZE", 1),
+                                 {"PMI_SIZE", 1},
+                                 {"SLURM_STEP_NUM_TASKS", 1},
+                                 {"PMIX_RANK", 0}})
+    if (const char *value = std::getenv(name);
+        value && std::strtol(value, nullptr, 10) > whenAlone)
       throw Error("{} is {}, but this build trains in one process only", name,
-                  tasks);
+                  value);
 }
 
 /// Data stays mapped, and reading past a file's new end raises SIGBUS.

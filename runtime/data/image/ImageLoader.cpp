@@ -1,7 +1,7 @@
 #include "runtime/data/image/ImageLoader.h"
 
 #include "runtime/data/image/ImageFiles.h"
-#include "runtime/devices/Topology.h"
+#include "runtime/devices/Host.h"
 
 #include <algorithm>
 
@@ -90,8 +90,7 @@ void ImageLoader::decodeNext(Lock &lock) {
 }
 
 void ImageLoader::work(bool decodes) {
-  // A thread starts with its parent's binding to one core.
-  bindThisThread(hostTopology().cpus());
+  moveToShare();
   const int64_t &next = decodes ? nextToDecode : nextToRead;
   for (Lock lock(mutex);;) {
     windowMoved.wait(lock, [&] { return stopping || next < windowEnd; });

@@ -20,7 +20,7 @@ assert results("closed") == results("a")
 
 three = {**os.environ, "OMP_NUM_THREADS": "3"}
 assert "3 threads (from OMP_NUM_THREADS)" in xtrun("eval", "m.xtc", "-data=d.npz", env=three)
-assert "1 thread\n" in xtrun("eval", "m.xtc", "-data=d.npz", "-threads=1", env=three)
+assert "1 thread " in xtrun("eval", "m.xtc", "-data=d.npz", "-threads=1", env=three)
 
 Path("overlay.txt").write_text("learning_rate { base: 0.5 step { every: 1 gamma: 0.5 } } epochs: 2 accumulation: 2")
 log = xtrun("m.xtc", "-data=d.npz", "-solver=overlay.txt", "-weights=a/weights.safetensors", "-reinit=?2", "-out=c")

@@ -1,17 +1,21 @@
 #include "runtime/devices/Cgroup.h"
+#include "runtime/devices/Host.h"
 #include "runtime/devices/Memory.h"
 #include "runtime/devices/OpenMp.h"
 #include "runtime/devices/Processor.h"
 #include "runtime/devices/Team.h"
-#include "runtime/devices/Topology.h"
 #include "test/unit/Support.h"
 
 #include <google/protobuf/text_format.h>
 
+#include <linux/mempolicy.h>
 #include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <filesystem>
 #include <fstream>
+#include <thread>
 
 namespace xtc::test {
 namespace {
@@ -99,17 +103,88 @@ TEST(Topology, TakesTheTightestQuotaRoundedDown) {
             std::nullopt);
 }
 
-TEST(Topology, CountsCoresNotHardwareThreads) {
-  Topology topology{"", {{12, 36}, {13, 37}, {14, 38}}};
-  EXPECT_EQ(topology.defaultThreads(), 3);
-  EXPECT_EQ(topology.concurrency(), 6);
-  topology.quota = 2;
-  EXPECT_EQ(topology.defaultThreads(), 2);
+using Variables = std::map<std::string, std::string>;
+
+LocalRank rankWith(const Variables &variables, const Files &files = {}) {
+  auto environment = [&](const char *name) {
+    auto found = variables.find(name);
+    return found == variables.end() ? nullptr : found->second.c_str();
+  };
+  return readWith(
+      [&](const std::string &root) { return localRank(environment, root); },
+      files);
+}
+
+TEST(Launcher, GivesTheLocalRankAndCount) {
+  auto seat = [](const Variables &variables) {
+    LocalRank rank = rankWith(variables);
+    return std::pair(rank.index, rank.count);
+  };
+  Variables job = {{"SLURM_LOCALID", "0"}, {"SLURM_NODEID", "2"}};
+  EXPECT_EQ(seat(job), std::pair(0, 1)) << "a batch script is no task";
+  job["SLURM_STEP_TASKS_PER_NODE"] = "4(x2),3,2(x10)";
+  EXPECT_EQ(seat(job), std::pair(0, 3));
+  job["SLURM_NODEID"] = "12";
+  EXPECT_EQ(seat(job), std::pair(0, 2));
+  job.insert({{"MPI_LOCALRANKID", "5"}, {"MPI_LOCALNRANKS", "6"}});
+  EXPECT_EQ(seat(job), std::pair(5, 6));
+
+  Variables pjm = {{"PJM_PROC_BY_NODE", "4"}};
+  EXPECT_EQ(seat(pjm), std::pair(0, 1));
+  pjm["PLE_RANK_ON_NODE"] = "3";
+  EXPECT_EQ(seat(pjm), std::pair(3, 4));
+  for (const char *wrong : {"4", "-1", "", "1x", "99999999999"}) {
+    pjm["PLE_RANK_ON_NODE"] = wrong;
+    EXPECT_TRUE(failsWith([&] { seat(pjm); }, "PJM_PROC_BY_NODE=4 do not"));
+  }
+}
+
+TEST(Launcher, IsFoundBehindAWrapperScript) {
+  using namespace std::string_literals;
+  LocalRank rank = rankWith(
+      {{"MPI_LOCALRANKID", "1"}, {"MPI_LOCALNRANKS", "2"}},
+      {{"proc/self/status", "PPid:\t7\nCpus_allowed_list:\t4\n"},
+       {"proc/7/status", "PPid:\t5\nCpus_allowed_list:\t4\n"},
+       {"proc/7/environ", "A=b\0MPI_LOCALRANKID=1\0"s},
+       {"proc/5/status", "PPid:\t1\nCpus_allowed_list:\t2-4,9\n"}});
+  EXPECT_EQ(rank.launcherCpus, (Indices{2, 3, 4, 9}));
+}
+
+TEST(Topology, InterleavesMemoryUnlessTheUserChoseAPolicy) {
+  auto policyAfterPlacing = [] {
+    Pages pages(1);
+    const Topology &machine = hostTopology();
+    machine.placeMemory(pages.data(), pages.size(),
+                        nodesOf(machine.coresOf(machine.cpus())));
+    int policy = -1;
+    syscall(SYS_get_mempolicy, &policy, nullptr, 0, pages.data(), MPOL_F_ADDR);
+    return policy;
+  };
+  uint64_t node = uint64_t{1} << hostShare().cores[0].node;
+  if (syscall(SYS_set_mempolicy, MPOL_BIND, &node, 64) != 0)
+    GTEST_SKIP() << "this system has no memory policies";
+  EXPECT_EQ(policyAfterPlacing(), MPOL_DEFAULT);
+  syscall(SYS_set_mempolicy, MPOL_DEFAULT, nullptr, 0);
+  EXPECT_EQ(policyAfterPlacing(), MPOL_INTERLEAVE);
+}
+
+TEST(Team, RunsEachThreadWhereItWasPlaced) {
+  Team team(0);
+  std::vector<Indices> masks(team.size());
+  team.run(
+      [&](int thread) { masks[thread] = hostTopology().cpusOfThisThread(); });
+  for (int thread = 0; thread < team.size(); ++thread)
+    EXPECT_EQ(masks[thread], team.placement().cpusOfThread(thread));
+
+  std::thread([] {
+    moveToShare();
+    EXPECT_EQ(hostTopology().cpusOfThisThread(), cpusOf(hostShare().cores));
+  }).join();
 }
 
 TEST(Team, NoThreadPassesABarrierEarly) {
   // More threads than CPUs sleep at the barrier, and fewer spin.
-  for (int threads : {1, 2, hostTopology().concurrency() + 3}) {
+  for (int threads : {1, 2, placeOnHost(1).spareCpus + 4}) {
     Team team(threads);
     std::vector<int> rounds(threads), mistakes(threads);
     team.run([&](int thread) {

@@ -1,0 +1,24 @@
+// This machine, and what this process was given of it. All is as it was at the
+// first call, before any thread was bound.
+
+#ifndef XTC_RUNTIME_DEVICES_HOST_H
+#define XTC_RUNTIME_DEVICES_HOST_H
+
+#include "runtime/devices/Placement.h"
+
+namespace xtc {
+
+const Topology &hostTopology();
+const Allowance &hostAllowance();
+const Share &hostShare();
+
+/// placeTeam, with a default that OMP_THREAD_LIMIT allows.
+TeamPlacement placeOnHost(int threads, bool mayBind = true);
+
+/// Lets the calling thread run on all cores of the share. A new thread needs
+/// this, since it starts with its parent's binding, which may be to one core.
+void moveToShare();
+
+} // namespace xtc
+
+#endif

@@ -1,0 +1,58 @@
+#include "runtime/executor/Arenas.h"
+
+#include "runtime/devices/Host.h"
+
+#include <unistd.h>
+
+namespace xtc {
+namespace {
+
+/// Checks the total, before any one arena can be refused for its own size.
+uint64_t checkedThreadStride(const proto::Variant &variant, int threads) {
+  // A page is on one NUMA node. And a prefetcher stays within a page, so it
+  // leaves a neighbour's lines alone.
+  uint64_t stride =
+      roundUp(variant.thread_scratch_bytes(), sysconf(_SC_PAGESIZE));
+  requireMemory(variant.state_bytes() + variant.scratch_bytes() +
+                variant.constants().size() + stride * threads);
+  return stride;
+}
+
+} // namespace
+
+Arenas::Arenas(const proto::Variant &variant, const TeamPlacement &team)
+    : threadStride(checkedThreadStride(variant, team.threads)),
+      state(variant.state_bytes()), scratch(variant.scratch_bytes()),
+      constants(variant.constants().size()),
+      threadScratch(threadStride * team.threads) {
+  if (team.isBound() && nodesOf(team.cores).size() > 1)
+    spreadOverNodes(team.cores);
+  variant.constants().copy(constants.data(), variant.constants().size());
+}
+
+/// A page goes to the node that touches it first, which suits a team on one
+/// node. Across several, thread 0 would draw all the weights to its own, and a
+/// huge page would hold the scratch of threads on two.
+void Arenas::spreadOverNodes(const std::vector<Core> &cores) {
+  for (const Pages *shared : {&state, &scratch, &constants})
+    hostTopology().placeMemory(shared->data(), shared->size(), nodesOf(cores));
+  for (size_t thread = 0; thread < cores.size(); ++thread)
+    hostTopology().placeMemory(start(proto::Address::THREAD, thread),
+                               threadStride, {cores[thread].node});
+}
+
+char *Arenas::start(proto::Address::Arena arena, int thread) const {
+  switch (arena) {
+  case proto::Address::STATE:
+    return state.data();
+  case proto::Address::SCRATCH:
+    return scratch.data();
+  case proto::Address::CONSTANT:
+    return constants.data();
+  case proto::Address::THREAD:
+    return threadScratch.data() + threadStride * thread;
+  }
+  return nullptr;
+}
+
+} // namespace xtc
