@@ -22,6 +22,7 @@ include_directories(SYSTEM ${PROJECT_BINARY_DIR})
 
 # The runtime must build with a cluster's own compiler.
 set(CMAKE_CXX_STANDARD 17)
+include(Libraries)
 add_subdirectory(runtime)
 
 if(XTC_BUILD_COMPILER)

@@ -1,6 +1,6 @@
 #include "runtime/data/Array.h"
 
-#include "runtime/data/Inflate.h"
+#include "runtime/data/Gzip.h"
 #include "runtime/devices/Memory.h"
 #include "runtime/formats/Files.h"
 #include "runtime/formats/Layout.h"
@@ -43,7 +43,7 @@ void adoptElements(Array &array, SharedBytes stored, Storage storage) {
     std::reverse(strides.begin(), strides.end());
   }
   proto::Placement placement;
-  placement.mutable_strides()->Add(strides.begin(), strides.end());
+  *placement.mutable_strides() = {strides.begin(), strides.end()};
   requireMemory(*size);
   auto copy =
       std::make_shared<HostTensor>(HostTensor::zeros(array.dtype, array.shape));

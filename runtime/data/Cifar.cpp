@@ -2,7 +2,7 @@
 
 #include "runtime/data/Cifar.h"
 
-#include "runtime/data/Inflate.h"
+#include "runtime/data/Gzip.h"
 #include "runtime/data/Lines.h"
 #include "runtime/devices/Memory.h"
 

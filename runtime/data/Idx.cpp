@@ -3,7 +3,9 @@
 
 #include "runtime/data/Idx.h"
 
+#include "runtime/data/Gzip.h"
 #include "runtime/data/Inflate.h"
+#include "runtime/data/OptionalLibraries.h"
 #include "runtime/formats/Error.h"
 
 #include <endian.h>
@@ -82,12 +84,14 @@ Array readIdx(SharedBytes file, const std::string &path) {
   Array array{path + ": the array", *dtype,
               shapeIn(start.substr(0, headerBytes))};
   array.isImage = *dtype == DType::U8 && array.shape.size() >= 3;
-  if (isGzip(file.view))
+  if (!isGzip(file.view))
+    array.crc = crcOf(file.view);
+  else if constexpr (libdeflate.isPresent)
     file = inflateGzip(file.view,
                        headerBytes + byteCount(*dtype, array.shape).value_or(0),
                        array.origin, array.crc);
   else
-    array.crc = crcOf(file.view);
+    throw libdeflate.absence(path + ": is gzipped");
   file.view.remove_prefix(headerBytes);
   adoptElements(array, std::move(file), {/*bigEndian=*/true});
   return array;

@@ -2,11 +2,11 @@
 
 #include "runtime/data/Inflate.h"
 
+#include "runtime/data/Gzip.h"
 #include "runtime/devices/Memory.h"
-#include "runtime/formats/Files.h"
+#include "runtime/formats/Error.h"
 
 #include <libdeflate.h>
-#define ZLIB_CONST
 #include <zlib.h>
 
 #include <cstring>
@@ -52,24 +52,6 @@ SharedBytes inflateAll(Decompress decompress, std::string_view compressed,
 
 } // namespace
 
-bool isGzip(std::string_view bytes) { return startsWith(bytes, "\x1f\x8b"); }
-
-std::string peekGzip(std::string_view compressed, size_t limit) {
-  std::string start(limit, '\0');
-  z_stream stream{};
-  if (inflateInit2(&stream, MAX_WBITS + 16) != Z_OK)
-    throw std::bad_alloc();
-  stream.next_in = reinterpret_cast<const Bytef *>(compressed.data());
-  stream.avail_in = std::min<size_t>(compressed.size(), UINT32_MAX);
-  stream.next_out = reinterpret_cast<Bytef *>(start.data());
-  stream.avail_out = limit;
-  while (inflate(&stream, Z_SYNC_FLUSH) == Z_STREAM_END)
-    inflateReset(&stream);
-  inflateEnd(&stream);
-  start.resize(limit - stream.avail_out);
-  return start;
-}
-
 SharedBytes inflateGzip(std::string_view compressed, uint64_t size,
                         const std::string &origin, uint32_t &crc) {
   crc = 0;
@@ -94,7 +76,7 @@ SharedBytes inflateRaw(std::string_view compressed, uint64_t size,
   return inflateAll(libdeflate_deflate_decompress_ex, compressed, size, origin);
 }
 
-uint32_t crcOf(std::string_view bytes) {
+uint32_t fastCrcOf(std::string_view bytes) {
   return libdeflate_crc32(0, bytes.data(), bytes.size());
 }
 

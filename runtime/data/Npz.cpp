@@ -1,7 +1,9 @@
 #include "runtime/data/Npz.h"
 
+#include "runtime/data/Gzip.h"
 #include "runtime/data/Inflate.h"
 #include "runtime/data/Npy.h"
+#include "runtime/data/OptionalLibraries.h"
 #include "runtime/formats/Files.h"
 
 #include <zip.h>
@@ -57,8 +59,12 @@ public:
                   origin);
 
     SharedBytes bytes = storedBytes(member, origin);
-    if (deflated)
-      bytes = inflateRaw(bytes.view, member.size, origin);
+    if (deflated) {
+      if constexpr (libdeflate.isPresent)
+        bytes = inflateRaw(bytes.view, member.size, origin);
+      else
+        throw libdeflate.absence(origin + " is compressed");
+    }
     if ((deflated || bytes.view.size() <= checkedBytesLimit) &&
         crcOf(bytes.view) != member.crc)
       throw Error("{} is damaged: its checksum does not match", origin);
@@ -117,10 +123,6 @@ void addMember(zip_t *archive, const std::string &name,
 }
 
 } // namespace
-
-bool isZip(std::string_view file) {
-  return startsWith(file, "PK\3\4") || startsWith(file, "PK\5\6");
-}
 
 std::vector<Array> readNpz(const std::string &path,
                            const std::vector<std::string> &names) {

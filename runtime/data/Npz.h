@@ -1,4 +1,4 @@
-// .npz files: zip archives of named NumPy arrays.
+// .npz files: zip archives of named NumPy arrays. They need libzip.
 
 #ifndef XTC_RUNTIME_DATA_NPZ_H
 #define XTC_RUNTIME_DATA_NPZ_H
@@ -7,8 +7,6 @@
 #include "runtime/formats/Weights.h"
 
 namespace xtc {
-
-bool isZip(std::string_view file);
 
 /// The arrays called `names`, in that order; no other is read. One that is
 /// stored uncompressed stays in the mapped file.

@@ -1,10 +1,11 @@
 #include "runtime/data/Source.h"
 
 #include "runtime/data/Cifar.h"
+#include "runtime/data/Gzip.h"
 #include "runtime/data/Idx.h"
-#include "runtime/data/Inflate.h"
 #include "runtime/data/Npy.h"
 #include "runtime/data/Npz.h"
+#include "runtime/data/OptionalLibraries.h"
 #include "runtime/data/image/Decode.h"
 #include "runtime/data/image/ImageFiles.h"
 #include "runtime/data/image/ImageFolder.h"
@@ -21,6 +22,10 @@ namespace {
 bool exists(const std::string &path) {
   std::error_code ignored;
   return fs::exists(path, ignored);
+}
+
+bool isZip(std::string_view file) {
+  return startsWith(file, "PK\3\4") || startsWith(file, "PK\5\6");
 }
 
 bool replaceLast(std::string &text, std::string_view from,
@@ -126,7 +131,9 @@ public:
       if (std::error_code ignored;
           paths.size() > 1 || !fs::is_regular_file(first, ignored))
         throw Error("{}: an .npz source must be one regular file", source);
-      return {readNpz(first, names)};
+      if constexpr (libzip.isPresent)
+        return {readNpz(first, names)};
+      throw libzip.absence(first + ": is an .npz file");
     }
     // A dark CIFAR image of class 0 may start as an IDX header does.
     bool mayBeCifar = isCifar(file.view);

@@ -42,10 +42,10 @@ int entryOf(const std::string &list, int position) {
   std::istringstream entries(list);
   for (std::string entry; position >= 0 && std::getline(entries, entry, ',');) {
     size_t open = entry.find("(x");
-    int repeats = open == std::string::npos
-                      ? 1
-                      : numberIn(entry.substr(open + 2, entry.find(')') -
-                                                            (open + 2)));
+    int repeats =
+        open == std::string::npos
+            ? 1
+            : numberIn(entry.substr(open + 2, entry.find(')') - (open + 2)));
     if (repeats < 1)
       break;
     if (position < repeats)

@@ -4,6 +4,7 @@
 #define XTC_RUNTIME_FORMATS_ERROR_H
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <stdexcept>
 

@@ -98,8 +98,12 @@ proto::Solver overlaySolver(const proto::Solver &compiled,
   proto::Solver result = compiled;
   // A schedule is replaced whole: merging would join two lists of steps.
   if (values.learning_rate().schedule_case() !=
-      proto::LearningRate::SCHEDULE_NOT_SET)
-    result.mutable_learning_rate()->clear_schedule();
+      proto::LearningRate::SCHEDULE_NOT_SET) {
+    // In protobuf 3.5, clear_schedule is private.
+    proto::LearningRate &rate = *result.mutable_learning_rate();
+    rate.GetReflection()->ClearOneof(
+        &rate, rate.GetDescriptor()->FindOneofByName("schedule"));
+  }
   result.MergeFrom(values);
   return result;
 }

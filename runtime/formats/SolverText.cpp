@@ -180,11 +180,15 @@ void checkValues(const Message &message, const TextFormat::ParseInfoTree &tree,
 
 class FirstError : public google::protobuf::io::ErrorCollector {
 public:
+#if GOOGLE_PROTOBUF_VERSION < 4022000
   void AddError(int line, int column, const std::string &text) override {
+#else
+  void RecordError(int line, int column, absl::string_view text) override {
+#endif
     if (!message.empty())
       return;
     place = {line, column};
-    message = text;
+    message = std::string(text);
   }
 
   TextFormat::ParseLocation place;

@@ -1,5 +1,3 @@
-find_package(nlohmann_json REQUIRED)
-
 add_library(xtcTrainer STATIC Bench.cpp Feeder.cpp Inference.cpp Log.cpp
             Metrics.cpp Model.cpp Profile.cpp Progress.cpp RunFolder.cpp
             RunSolver.cpp Step.cpp StopRequest.cpp Train.cpp)

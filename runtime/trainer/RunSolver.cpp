@@ -38,7 +38,8 @@ proto::Solver solverOfRun(const proto::Solver &compiled,
 
 std::string describeUpdate(const proto::Solver &solver) {
   proto::Solver shown = runTimeValues(solver);
-  shown.clear_length();
+  shown.clear_steps();
+  shown.clear_epochs();
   shown.mutable_learning_rate()->set_base(baseLearningRate(solver));
   return shown.ShortDebugString();
 }

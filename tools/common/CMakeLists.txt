@@ -1,5 +1,3 @@
-find_package(CLI11 REQUIRED)
-
 add_library(xtcCommandLine STATIC CommandLine.cpp)
 target_link_libraries(xtcCommandLine PUBLIC CLI11::CLI11 xtcFormats)
 target_compile_definitions(xtcCommandLine PRIVATE

@@ -1,6 +1,7 @@
 #include "tools/xtrun/Commands.h"
 
 #include "runtime/data/Npz.h"
+#include "runtime/data/OptionalLibraries.h"
 #include "runtime/data/image/ImageFiles.h"
 #include "runtime/devices/Host.h"
 #include "runtime/devices/Processor.h"
@@ -33,6 +34,8 @@ Program &startInference(Model &model, Dataset &data, const Flags &flags) {
 }
 
 void checkOutputPath(const Flags &flags) {
+  if (!libzip.isPresent)
+    throw libzip.absence(flags.output + ": would be an .npz file");
   std::error_code ignored;
   for (const std::string &input : {flags.artifact, flags.data, flags.weights})
     if (fs::equivalent(flags.output, input, ignored))
@@ -101,7 +104,8 @@ void predictCommand(const Flags &flags) {
   TextArrays legend = legendOf(outputs, data, model);
   for (const auto &[name, texts] : legend)
     arrays.push_back(fmt::format("{} [{}]", name, texts.size()));
-  writeNpz(flags.output, std::move(outputs), legend);
+  if constexpr (libzip.isPresent)
+    writeNpz(flags.output, std::move(outputs), legend);
   log("wrote {}: {}", flags.output, formatNames(arrays));
 }
 
@@ -123,6 +127,8 @@ void devicesCommand() {
   log("placement: {}", team.summary);
   if (!team.warning.empty())
     logLine(team.warning);
+  if (!absentLibraries.empty())
+    log("built without: {}", absentLibraries);
 }
 
 } // namespace xtc

@@ -1,3 +1,4 @@
+#include "runtime/data/OptionalLibraries.h"
 #include "runtime/data/image/Codecs.h"
 #include "runtime/formats/Files.h"
 
@@ -87,8 +88,14 @@ Plane<Rgbx> decodeImage(std::string_view file, const ChooseBox &choose) {
                   size.width, size.height, pixelLimit, sideLimit);
     return choose(size);
   };
-  return (imageFormat(file) == "JPEG" ? decodeJpeg
-                                      : decodePng)(file, chooseWithinLimit);
+  if (imageFormat(file) == "JPEG") {
+    if constexpr (libjpeg.isPresent)
+      return decodeJpeg(file, chooseWithinLimit);
+    throw libjpeg.absence("is a JPEG image");
+  }
+  if constexpr (libpng.isPresent)
+    return decodePng(file, chooseWithinLimit);
+  throw libpng.absence("is a PNG image");
 }
 
 } // namespace xtc

@@ -1,6 +1,6 @@
 #include "runtime/data/image/ImageFiles.h"
 
-#include "runtime/data/Inflate.h"
+#include "runtime/data/Gzip.h"
 #include "runtime/data/image/Decode.h"
 #include "runtime/formats/Files.h"
 

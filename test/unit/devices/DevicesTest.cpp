@@ -141,12 +141,12 @@ TEST(Launcher, GivesTheLocalRankAndCount) {
 
 TEST(Launcher, IsFoundBehindAWrapperScript) {
   using namespace std::string_literals;
-  LocalRank rank = rankWith(
-      {{"MPI_LOCALRANKID", "1"}, {"MPI_LOCALNRANKS", "2"}},
-      {{"proc/self/status", "PPid:\t7\nCpus_allowed_list:\t4\n"},
-       {"proc/7/status", "PPid:\t5\nCpus_allowed_list:\t4\n"},
-       {"proc/7/environ", "A=b\0MPI_LOCALRANKID=1\0"s},
-       {"proc/5/status", "PPid:\t1\nCpus_allowed_list:\t2-4,9\n"}});
+  LocalRank rank =
+      rankWith({{"MPI_LOCALRANKID", "1"}, {"MPI_LOCALNRANKS", "2"}},
+               {{"proc/self/status", "PPid:\t7\nCpus_allowed_list:\t4\n"},
+                {"proc/7/status", "PPid:\t5\nCpus_allowed_list:\t4\n"},
+                {"proc/7/environ", "A=b\0MPI_LOCALRANKID=1\0"s},
+                {"proc/5/status", "PPid:\t1\nCpus_allowed_list:\t2-4,9\n"}});
   EXPECT_EQ(rank.launcherCpus, (Indices{2, 3, 4, 9}));
 }
 

@@ -1,6 +1,6 @@
 #include "runtime/devices/Placement.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gtest/gtest.h>
 
 namespace xtc::test {
