@@ -1,10 +1,12 @@
 # Cross-compiles for 64-bit Arm Linux. CMAKE_SYSROOT must name a folder that
-# tools/arm64-sysroot made.
+# tools/arm64-sysroot made, unless tools/bundle brings its own compiler.
 
 set(CMAKE_SYSTEM_NAME Linux)
 set(CMAKE_SYSTEM_PROCESSOR aarch64)
-set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
-set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
+if(NOT CMAKE_CXX_COMPILER)
+  set(CMAKE_C_COMPILER aarch64-linux-gnu-gcc)
+  set(CMAKE_CXX_COMPILER aarch64-linux-gnu-g++)
+endif()
 
 # protoc is the host's; all else comes from the sysroot.
 set(CMAKE_FIND_ROOT_PATH_MODE_PROGRAM NEVER)
