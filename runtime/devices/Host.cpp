@@ -9,8 +9,8 @@
 namespace xtc {
 namespace {
 
-Indices affinityMask() {
-  Indices mask = hostTopology().cpusOfThisThread();
+IndexSet affinityMask() {
+  IndexSet mask = hostTopology().cpusOfThisThread();
   // With OMP_PROC_BIND or OMP_PLACES, libgomp has already bound this thread to
   // the first of its places.
   for (int place = 0; place < omp_get_num_places(); ++place) {
@@ -20,7 +20,7 @@ Indices affinityMask() {
   }
   // In a container that shows a part of /sys, the two may have nothing in
   // common.
-  Indices known = cpusOf(hostTopology().coresOf(mask));
+  IndexSet known = cpusOf(hostTopology().coresOf(mask));
   return known.empty() ? hostTopology().cpus() : known;
 }
 

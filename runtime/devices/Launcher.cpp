@@ -67,7 +67,7 @@ std::optional<std::string> field(const std::string &path, char separator,
 
 /// The launcher is the nearest ancestor that has no rank. Those in between are
 /// the user's wrapper scripts.
-Indices cpusOfLauncher(const std::string &root, const std::string &rankName) {
+IndexSet cpusOfLauncher(const std::string &root, const std::string &rankName) {
   std::string process = root + "proc/self/";
   while (auto parent = field(process + "status", '\n', "PPid:\t")) {
     process = root + "proc/" + *parent + "/";

@@ -14,7 +14,7 @@ struct LocalRank {
   int index = 0, count = 1;
   /// The launcher's own affinity mask, which a rank has unless it was bound.
   /// Empty if unknown.
-  Indices launcherCpus;
+  IndexSet launcherCpus;
   /// How to get more cores from whatever started the process.
   std::string remedy = "widen the mask that taskset or numactl set";
 };

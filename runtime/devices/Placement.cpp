@@ -10,7 +10,7 @@ namespace {
 
 /// The cores that the launcher had to hand out.
 std::vector<Core> poolOf(const Topology &machine, const Allowance &allowance) {
-  const Indices &own = allowance.rank.launcherCpus, &mask = allowance.mask;
+  const IndexSet &own = allowance.rank.launcherCpus, &mask = allowance.mask;
   // Some launchers run on cores that are set aside for the system.
   bool holdsMask =
       std::includes(own.begin(), own.end(), mask.begin(), mask.end());
@@ -73,7 +73,7 @@ std::vector<Core> placesFor(size_t threads, const std::vector<Core> &cores,
   return places;
 }
 
-std::string listed(const char *noun, const Indices &indices) {
+std::string listed(const char *noun, const IndexSet &indices) {
   return fmt::format("{}{} {}", noun, indices.size() == 1 ? "" : "s",
                      formatIndices(indices));
 }

@@ -14,7 +14,7 @@ inline constexpr int threadLimit = 1024;
 
 /// What the system, the launcher and the user gave a process.
 struct Allowance {
-  Indices mask;
+  IndexSet mask;
   /// The whole CPUs that the cgroup pays for, for all local ranks together.
   std::optional<int> quota;
   LocalRank rank;
@@ -56,7 +56,7 @@ struct TeamPlacement {
   std::string summary, warning;
 
   bool isBound() const { return binding == Binding::Each; }
-  Indices cpusOfThread(int thread) const {
+  IndexSet cpusOfThread(int thread) const {
     return isBound() ? cores[thread].cpus : cpusOf(cores);
   }
 };

@@ -12,7 +12,7 @@ namespace {
 
 class Bitmap {
 public:
-  explicit Bitmap(const Indices &indices = {})
+  explicit Bitmap(const IndexSet &indices = {})
       : bits(hwloc_bitmap_alloc(), hwloc_bitmap_free) {
     if (!bits)
       throw std::bad_alloc();
@@ -25,8 +25,8 @@ private:
   std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> bits;
 };
 
-Indices indicesOf(hwloc_const_bitmap_t bits) {
-  Indices indices;
+IndexSet indicesOf(hwloc_const_bitmap_t bits) {
+  IndexSet indices;
   for (int index = -1; (index = hwloc_bitmap_next(bits, index)) >= 0;)
     indices.insert(index);
   return indices;
@@ -34,31 +34,31 @@ Indices indicesOf(hwloc_const_bitmap_t bits) {
 
 } // namespace
 
-std::string formatIndices(const Indices &indices) {
+std::string formatIndices(const IndexSet &indices) {
   Bitmap bits(indices);
   std::string text(hwloc_bitmap_list_snprintf(nullptr, 0, bits), '\0');
   hwloc_bitmap_list_snprintf(text.data(), text.size() + 1, bits);
   return text;
 }
 
-Indices parseIndices(const std::string &text) {
+IndexSet parseIndices(const std::string &text) {
   Bitmap bits;
   // "4-" has no end, and so no weight.
   return hwloc_bitmap_list_sscanf(bits, text.c_str()) == 0 &&
                  hwloc_bitmap_weight(bits) > 0
              ? indicesOf(bits)
-             : Indices();
+             : IndexSet();
 }
 
-Indices cpusOf(const std::vector<Core> &cores) {
-  Indices cpus;
+IndexSet cpusOf(const std::vector<Core> &cores) {
+  IndexSet cpus;
   for (const Core &core : cores)
     cpus.insert(core.cpus.begin(), core.cpus.end());
   return cpus;
 }
 
-Indices nodesOf(const std::vector<Core> &cores) {
-  Indices nodes;
+IndexSet nodesOf(const std::vector<Core> &cores) {
+  IndexSet nodes;
   for (const Core &core : cores)
     nodes.insert(core.node);
   return nodes;
@@ -86,11 +86,11 @@ std::string Topology::modelName() const {
   return name ? name : "";
 }
 
-Indices Topology::cpus() const {
+IndexSet Topology::cpus() const {
   return indicesOf(hwloc_topology_get_allowed_cpuset(machine.get()));
 }
 
-std::vector<Core> Topology::coresOf(const Indices &cpus) const {
+std::vector<Core> Topology::coresOf(const IndexSet &cpus) const {
   std::vector<Core> cores;
   Bitmap wanted(cpus);
   for (hwloc_obj_t cpu = nullptr, lastCore = nullptr;
@@ -107,7 +107,7 @@ std::vector<Core> Topology::coresOf(const Indices &cpus) const {
   return cores;
 }
 
-Indices Topology::partOf(const Indices &cpus, int index, int count) const {
+IndexSet Topology::partOf(const IndexSet &cpus, int index, int count) const {
   hwloc_topology_t copy;
   if (hwloc_topology_dup(&copy, machine.get()) != 0)
     throw std::bad_alloc();
@@ -117,25 +117,25 @@ Indices Topology::partOf(const Indices &cpus, int index, int count) const {
   hwloc_obj_t root = hwloc_get_root_obj(copy);
   std::vector<hwloc_cpuset_t> parts(count);
   hwloc_distrib(copy, &root, 1, parts.data(), count, INT_MAX, 0);
-  Indices part = indicesOf(parts[index]);
+  IndexSet part = indicesOf(parts[index]);
   for (hwloc_cpuset_t each : parts)
     hwloc_bitmap_free(each);
   return part;
 }
 
-Indices Topology::cpusOfThisThread() const {
+IndexSet Topology::cpusOfThisThread() const {
   Bitmap cpus;
   if (hwloc_get_cpubind(machine.get(), cpus, HWLOC_CPUBIND_THREAD) != 0)
     throw systemError("the affinity mask", "read");
   return indicesOf(cpus);
 }
 
-void Topology::bindThisThread(const Indices &cpus) const {
+void Topology::bindThisThread(const IndexSet &cpus) const {
   hwloc_set_cpubind(machine.get(), Bitmap(cpus), HWLOC_CPUBIND_THREAD);
 }
 
 void Topology::placeMemory(void *start, size_t bytes,
-                           const Indices &nodes) const {
+                           const IndexSet &nodes) const {
   hwloc_membind_policy_t policy;
   if (hwloc_get_membind(machine.get(), Bitmap(), &policy,
                         HWLOC_MEMBIND_THREAD | HWLOC_MEMBIND_BYNODESET) != 0 ||

@@ -13,19 +13,19 @@ struct hwloc_topology;
 namespace xtc {
 
 /// The operating system's numbers of some hardware threads or NUMA nodes.
-using Indices = std::set<unsigned>;
+using IndexSet = std::set<unsigned>;
 
 /// To and from the kernel's notation, such as "0-3,8". Other text gives none.
-std::string formatIndices(const Indices &indices);
-Indices parseIndices(const std::string &text);
+std::string formatIndices(const IndexSet &indices);
+IndexSet parseIndices(const std::string &text);
 
 struct Core {
-  Indices cpus;
+  IndexSet cpus;
   unsigned node;
 };
 
-Indices cpusOf(const std::vector<Core> &cores);
-Indices nodesOf(const std::vector<Core> &cores);
+IndexSet cpusOf(const std::vector<Core> &cores);
+IndexSet nodesOf(const std::vector<Core> &cores);
 
 class Topology {
 public:
@@ -34,25 +34,25 @@ public:
   explicit Topology(const std::string &synthetic = "");
 
   std::string modelName() const;
-  Indices cpus() const;
+  IndexSet cpus() const;
 
   /// `cpus` split into physical cores, with those that share a cache or a node
   /// next to each other.
-  std::vector<Core> coresOf(const Indices &cpus) const;
+  std::vector<Core> coresOf(const IndexSet &cpus) const;
 
   /// One of `count` parts of `cpus`, cut between NUMA nodes before caches, and
   /// between caches before cores. They overlap only if there are more parts
   /// than hardware threads.
-  Indices partOf(const Indices &cpus, int index, int count) const;
+  IndexSet partOf(const IndexSet &cpus, int index, int count) const;
 
-  Indices cpusOfThisThread() const;
+  IndexSet cpusOfThisThread() const;
 
   // These two are hints, which the system may refuse.
 
-  void bindThisThread(const Indices &cpus) const;
+  void bindThisThread(const IndexSet &cpus) const;
   /// Has pages that are still untouched go to `nodes` in turn, unless the user
   /// gave the process a memory policy.
-  void placeMemory(void *start, size_t bytes, const Indices &nodes) const;
+  void placeMemory(void *start, size_t bytes, const IndexSet &nodes) const;
 
 private:
   std::shared_ptr<hwloc_topology> machine;

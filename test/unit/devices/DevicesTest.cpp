@@ -147,7 +147,7 @@ TEST(Launcher, IsFoundBehindAWrapperScript) {
                 {"proc/7/status", "PPid:\t5\nCpus_allowed_list:\t4\n"},
                 {"proc/7/environ", "A=b\0MPI_LOCALRANKID=1\0"s},
                 {"proc/5/status", "PPid:\t1\nCpus_allowed_list:\t2-4,9\n"}});
-  EXPECT_EQ(rank.launcherCpus, (Indices{2, 3, 4, 9}));
+  EXPECT_EQ(rank.launcherCpus, (IndexSet{2, 3, 4, 9}));
 }
 
 TEST(Topology, InterleavesMemoryUnlessTheUserChoseAPolicy) {
@@ -170,7 +170,7 @@ TEST(Topology, InterleavesMemoryUnlessTheUserChoseAPolicy) {
 
 TEST(Team, RunsEachThreadWhereItWasPlaced) {
   Team team(0);
-  std::vector<Indices> masks(team.size());
+  std::vector<IndexSet> masks(team.size());
   team.run(
       [&](int thread) { masks[thread] = hostTopology().cpusOfThisThread(); });
   for (int thread = 0; thread < team.size(); ++thread)

@@ -67,7 +67,7 @@ TEST(Placement, UsesEachCoreOnceForAnyNumberOfRanks) {
         used.merge(team.cpusOfThread(thread));
       EXPECT_TRUE(count < 4 || nodesOf(team.cores).size() == 1) << count;
     }
-    Indices all = machine.cpus();
+    IndexSet all = machine.cpus();
     EXPECT_EQ(used, std::multiset<unsigned>(all.begin(), all.end())) << count;
   }
 }
