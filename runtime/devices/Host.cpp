@@ -54,7 +54,8 @@ const Share &hostShare() {
 }
 
 TeamPlacement placeOnHost(int threads, bool mayBind) {
-  TeamPlacement team = placeTeam(hostTopology(), hostAllowance(), threads, mayBind);
+  TeamPlacement team =
+      placeTeam(hostTopology(), hostAllowance(), threads, mayBind);
   if (threads == 0 && team.threads > omp_get_thread_limit())
     return placeOnHost(omp_get_thread_limit(), mayBind);
   return team;

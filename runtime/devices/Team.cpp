@@ -49,7 +49,8 @@ void inParallel(int threads, Body body) {
 } // namespace
 
 Team::Team(int wanted, bool mayBind)
-    : place(placeOnHost(wanted, mayBind)), barrier(size(), place.spareCpus < 0) {
+    : place(placeOnHost(wanted, mayBind)),
+      barrier(size(), place.spareCpus < 0) {
   omp_set_dynamic(0);
   int granted = 0;
   inParallel(size(), [&] {

@@ -138,9 +138,8 @@ TEST(Placement, BindsASmallTeamOnlyOnCoresThatAreItsOwn) {
   TeamPlacement team = placeTeam(a64fx(), rankOf(1, 4, "12-59"), 11);
   EXPECT_EQ(formatIndices(cpusOf(team.cores)), "24-34");
   EXPECT_EQ(team.spareCpus, 1);
-  EXPECT_FALSE(
-      placeTeam(a64fx(), rankOf(1, 4, "12-59"), 0, /*mayBind=*/false)
-          .isBound());
+  EXPECT_FALSE(placeTeam(a64fx(), rankOf(1, 4, "12-59"), 0, /*mayBind=*/false)
+                   .isBound());
 }
 
 TEST(Placement, YieldsToOpenMpUnlessRanksWouldCollide) {
