@@ -31,7 +31,7 @@ constexpr Launcher launchers[] = {
      "give srun --cpus-per-task, or --cpu-bind=none", "SLURM_NODEID"}};
 
 /// -1 if it is none.
-int numberIn(std::string_view text) {
+int numberIn(const std::string &text) {
   int value = -1;
   const char *end = text.data() + text.size();
   return std::from_chars(text.data(), end, value).ptr == end ? value : -1;

@@ -70,7 +70,7 @@ Team::Team(int wanted, bool mayBind)
 
 Team::~Team() {
   if (place.binding != Binding::User)
-    inParallel(size(), moveToShare);
+    inParallel(size(), [] { moveToShare(); });
 }
 
 void Team::run(const std::function<void(int)> &job) {
