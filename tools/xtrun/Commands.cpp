@@ -1,9 +1,10 @@
 #include "tools/xtrun/Commands.h"
 
 #include "runtime/data/Npz.h"
+#include "runtime/data/OptionalLibraries.h"
 #include "runtime/data/image/ImageFiles.h"
+#include "runtime/devices/Host.h"
 #include "runtime/devices/Processor.h"
-#include "runtime/devices/Topology.h"
 #include "runtime/formats/Files.h"
 #include "runtime/formats/Names.h"
 #include "runtime/trainer/Inference.h"
@@ -33,6 +34,8 @@ Program &startInference(Model &model, Dataset &data, const Flags &flags) {
 }
 
 void checkOutputPath(const Flags &flags) {
+  if (!libzip.isPresent)
+    throw libzip.absence(flags.output + ": would be an .npz file");
   std::error_code ignored;
   for (const std::string &input : {flags.artifact, flags.data, flags.weights})
     if (fs::equivalent(flags.output, input, ignored))
@@ -101,7 +104,8 @@ void predictCommand(const Flags &flags) {
   TextArrays legend = legendOf(outputs, data, model);
   for (const auto &[name, texts] : legend)
     arrays.push_back(fmt::format("{} [{}]", name, texts.size()));
-  writeNpz(flags.output, std::move(outputs), legend);
+  if constexpr (libzip.isPresent)
+    writeNpz(flags.output, std::move(outputs), legend);
   log("wrote {}: {}", flags.output, formatNames(arrays));
 }
 
@@ -110,17 +114,21 @@ void devicesCommand() {
   const Topology &topology = hostTopology();
   std::vector<std::string> targets = targetsFor(processor);
   log("cpu: {}{}{}", processor.architecture,
-      topology.modelName.empty() ? "" : ", ", topology.modelName);
+      topology.modelName().empty() ? "" : ", ", topology.modelName());
   log("features: {}{}",
       processor.features.empty() ? "none" : formatNames(processor.features),
       processor.sveBits ? fmt::format(" ({} bits)", processor.sveBits) : "");
   log("targets: {}", targets.empty() ? "none" : formatNames(targets));
-  log("cores: {} (hardware threads: {})", topology.cores.size(),
-      topology.cpus().size());
-  if (topology.quota)
-    log("cgroup quota: {}", *topology.quota);
-  log("default threads: {}{}", defaultTeamSize(),
-      threadsFromEnvironment() ? " (from OMP_NUM_THREADS)" : "");
+  std::vector<Core> cores = topology.coresOf(hostAllowance().mask);
+  log("cores: {} (hardware threads: {})", cores.size(), cpusOf(cores).size());
+  if (hostAllowance().quota)
+    log("cgroup quota: {}", *hostAllowance().quota);
+  TeamPlacement team = placeOnHost(0);
+  log("placement: {}", team.summary);
+  if (!team.warning.empty())
+    logLine(team.warning);
+  if (!absentLibraries.empty())
+    log("built without: {}", absentLibraries);
 }
 
 } // namespace xtc
