@@ -12,7 +12,8 @@
 namespace xtc {
 namespace {
 
-std::string shortfall(const Processor &processor, const Processor &needs) {
+std::string shortfall(const InstructionSet &processor,
+                      const InstructionSet &needs) {
   if (needs.architecture != processor.architecture)
     return fmt::format("is {} code, but this CPU is {}", needs.architecture,
                        processor.architecture);
@@ -38,8 +39,8 @@ std::pair<int, int> demands(const proto::Variant &variant) {
 
 } // namespace
 
-Processor hostProcessor() {
-  Processor host;
+InstructionSet hostProcessor() {
+  InstructionSet host;
   auto note = [&](const char *feature, bool present) {
     if (present)
       host.features.emplace_back(feature);
@@ -69,7 +70,7 @@ Processor hostProcessor() {
   return host;
 }
 
-std::vector<std::string> targetsFor(const Processor &processor) {
+std::vector<std::string> targetsFor(const InstructionSet &processor) {
   std::vector<std::string> names;
   for (const TargetNeeds &target : cpuTargets())
     if (shortfall(processor, target.instructions).empty())
@@ -77,7 +78,7 @@ std::vector<std::string> targetsFor(const Processor &processor) {
   return names;
 }
 
-std::string obstacle(const Processor &processor,
+std::string obstacle(const InstructionSet &processor,
                      const proto::Variant &variant) {
   return shortfall(processor,
                    {variant.architecture(),
@@ -87,7 +88,7 @@ std::string obstacle(const Processor &processor,
 
 const proto::Variant &chooseVariant(const proto::Manifest &manifest,
                                     const std::string &path,
-                                    const Processor &processor) {
+                                    const InstructionSet &processor) {
   const proto::Variant *best = nullptr;
   std::vector<std::string> reasons;
   for (const proto::Variant &variant : manifest.variants()) {

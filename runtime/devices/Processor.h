@@ -11,23 +11,22 @@
 
 namespace xtc {
 
-using Processor = InstructionSet;
-
 /// Only the features that the operating system supports too.
-Processor hostProcessor();
+InstructionSet hostProcessor();
 
 /// The values of `xtc compile -target` that it can run, the best first.
-std::vector<std::string> targetsFor(const Processor &processor);
+std::vector<std::string> targetsFor(const InstructionSet &processor);
 
 /// Why it cannot run `variant`, as in "needs avx512f, which this CPU lacks".
 /// Empty if it can.
-std::string obstacle(const Processor &processor, const proto::Variant &variant);
+std::string obstacle(const InstructionSet &processor,
+                     const proto::Variant &variant);
 
 /// The best variant that runs. Throws Error, naming `path`, what each variant
 /// lacks and a target that fits.
 const proto::Variant &
 chooseVariant(const proto::Manifest &manifest, const std::string &path,
-              const Processor &processor = hostProcessor());
+              const InstructionSet &processor = hostProcessor());
 
 } // namespace xtc
 

@@ -25,7 +25,10 @@ xtc_library(xtcCpu
   codegen/MachineCode.cpp
   codegen/MapEmitter.cpp
   codegen/ReductionNest.cpp
+  codegen/Strips.cpp
+  codegen/SvePredicates.cpp
   codegen/SveTiles.cpp
+  codegen/TileFetches.cpp
   codegen/TileSteps.cpp
   estimate/CacheModel.cpp
   estimate/Chip.cpp

@@ -96,11 +96,12 @@ constexpr Processor processors[] = {
      .lastCacheBytes = 8192 * kib / 12,
      .lineBytes = 256,
      .threads = 48},
+    // LLVM would broadcast in a pipe that the multiply-adds need.
     {.name = "sve256",
      .triple = arm,
      .cpu = "generic",
      .tuning = "neoverse-v1",
-     .features = "+neon,+sve",
+     .features = "+neon,+sve,-no-sve-fp-ld1r",
      .isSve = true,
      .hasFastMaskedStores = true,
      .vectorBytes = 32,

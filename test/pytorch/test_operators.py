@@ -16,10 +16,12 @@ def initial_weights(comparison):
     return path
 
 
+# The last two compute their functions in ways of their own.
+@pytest.mark.parametrize("target", ["native", "a64fx", "sse2"])
 @pytest.mark.parametrize("name", GROUPS)
-def test_group(tmp_path, name):
+def test_group(tmp_path, name, target):
     loss = 'loss { in_graph {} output: "loss" }'
-    comparison = Comparison(tmp_path, Group(name), {"x": examples(3)}, batch=3, loss=loss)
+    comparison = Comparison(tmp_path, Group(name), {"x": examples(3)}, batch=3, loss=loss, target=target)
     comparison.check_gradients()
     comparison.check_predict(initial_weights(comparison))
 

@@ -110,7 +110,7 @@ void predictCommand(const Flags &flags) {
 }
 
 void devicesCommand() {
-  Processor processor = hostProcessor();
+  InstructionSet processor = hostProcessor();
   const Topology &topology = hostTopology();
   std::vector<std::string> targets = targetsFor(processor);
   log("cpu: {}{}{}", processor.architecture,

@@ -90,9 +90,9 @@ static int64_t countLiveValues(Region &region) {
 void BodyEmitter::emit(Region &region, ArrayRef<Site> sites,
                        MutableArrayRef<Value> values) {
   // Constants and other sites' accumulators take the other registers.
-  size_t together =
-      std::clamp<int64_t>(e.processor.registers / 2 / countLiveValues(region),
-                          1, e.processor.interleave);
+  size_t together = std::clamp<int64_t>(e.processor.registers * 3 / 4 /
+                                            countLiveValues(region),
+                                        1, e.processor.interleave);
   size_t each = region.getNumArguments();
   for (size_t first = 0; first < sites.size(); first += together) {
     size_t count = std::min(together, sites.size() - first);

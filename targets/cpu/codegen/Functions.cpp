@@ -73,8 +73,12 @@ private:
         .getResult(0);
   }
 
-  /// This form keeps NaN, and is still two instructions on x86.
+  /// Each form keeps NaN, and is two instructions on its own architecture.
   Value clamp(Value x, float low, float high) {
+    if (processor.isSve) {
+      x = arith::MaximumFOp::create(*this, x, number(low));
+      return arith::MinimumFOp::create(*this, x, number(high));
+    }
     for (auto [beyond, bound] :
          {std::pair(CmpFPredicate::OGT, low), {CmpFPredicate::OLT, high}}) {
       Value limit = number(bound);
@@ -155,17 +159,23 @@ private:
                   multiplyAdd(residual, slope, result), result);
   }
 
+  /// The estimate has 8 bits, and each of Newton's steps doubles them.
+  Value invert(Value x) {
+    Value inverse = sve("frecpe.x", x);
+    for (int step = 0; step < 2; ++step)
+      inverse = multiply(inverse, sve("frecps.x", {x, inverse}));
+    return inverse;
+  }
+
   Value divide(Value x, Value y) {
+    if (matchPattern(x, m_OneFloat()))
+      return invert(y);
     // The reciprocal of the largest numbers would be flushed to zero.
     Value scale = select(CmpFPredicate::OGT, magnitude(y), number(0x1p64),
                          number(0x1p-32), number(1));
     x = multiply(x, scale);
     y = multiply(y, scale);
-    // The estimate has 8 bits, and each of Newton's steps doubles them.
-    Value inverse = sve("frecpe.x", y);
-    for (int step = 0; step < 2; ++step)
-      inverse = multiply(inverse, sve("frecps.x", {y, inverse}));
-    Value quotient = multiply(x, inverse);
+    Value inverse = invert(y), quotient = multiply(x, inverse);
     return correct(quotient, multiplyAdd(negate(quotient), y, x), inverse);
   }
 

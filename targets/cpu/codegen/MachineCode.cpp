@@ -2,6 +2,7 @@
 
 #include "targets/cpu/codegen/Frequencies.h"
 #include "targets/cpu/codegen/GenerateKernels.h"
+#include "targets/cpu/codegen/SvePredicates.h"
 #include "targets/cpu/codegen/SveTiles.h"
 #include "targets/cpu/estimate/Work.h"
 
@@ -74,8 +75,8 @@ std::unique_ptr<llvm::TargetMachine> createMachine(const Processor &processor) {
   options.BBAddrMap = true;
   return std::unique_ptr<llvm::TargetMachine>(
       llvm::TargetRegistry::lookupTarget(triple, error)
-          ->createTargetMachine(triple, processor.cpu, processor.features, options,
-                                llvm::Reloc::PIC_));
+          ->createTargetMachine(triple, processor.cpu, processor.features,
+                                options, llvm::Reloc::PIC_));
 }
 
 void setUpLlvm() {
@@ -112,7 +113,8 @@ void describeProcessor(llvm::Function &function, const Processor &processor) {
 }
 
 /// The generator has vectorized and unrolled already, so this only tidies.
-void optimize(llvm::Function &function, llvm::TargetMachine &machine, const Processor &processor, bool hasTiles) {
+void optimize(llvm::Function &function, llvm::TargetMachine &machine,
+              const Processor &processor, bool hasTiles) {
   llvm::LoopAnalysisManager loops;
   llvm::FunctionAnalysisManager functions;
   llvm::CGSCCAnalysisManager callGraph;
@@ -128,8 +130,11 @@ void optimize(llvm::Function &function, llvm::TargetMachine &machine, const Proc
               "instcombine<no-verify-fixpoint>,simplifycfg,early-cse)"));
   passes.run(*function.getParent(), modules);
   if (processor.isSve && hasTiles)
-    refineSveTiles(function, processor.vectorBytes,
-                   functions.getResult<llvm::ScalarEvolutionAnalysis>(function));
+    refineSveTiles(
+        function, processor.vectorBytes,
+        functions.getResult<llvm::ScalarEvolutionAnalysis>(function));
+  if (processor.isSve)
+    selectByPredicates(function, processor.vectorBytes);
 }
 
 FailureOr<Code> compileKernel(plan::KernelOp kernel, const Processor &processor,

@@ -1,5 +1,7 @@
 #include "targets/cpu/codegen/SveTiles.h"
 
+#include "targets/cpu/codegen/SvePredicates.h"
+
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
@@ -89,10 +91,10 @@ void movePointers(BasicBlock &loop, ScalarEvolution &evolution) {
     BasicBlock *before = walk->getLoop()->getLoopPredecessor();
     if (!step || !before)
       continue;
-    Value *start = SCEVExpander(evolution, "").expandCodeFor(
-        walk->getStart(), address->getType(), before->getTerminator());
-    PHINode *pointer =
-        PHINode::Create(address->getType(), 2, "", loop.begin());
+    Value *start = SCEVExpander(evolution, "")
+                       .expandCodeFor(walk->getStart(), address->getType(),
+                                      before->getTerminator());
+    PHINode *pointer = PHINode::Create(address->getType(), 2, "", loop.begin());
     pointer->addIncoming(start, before);
     pointer->addIncoming(IRBuilder<>(loop.getTerminator())
                              .CreatePtrAdd(pointer, step->getValue()),
@@ -111,9 +113,8 @@ void pinAccumulator(IntrinsicInst &product) {
                               ScalableVectorType::get(builder.getInt1Ty(), 4),
                               builder.getInt32(/*all lanes*/ 31))};
   for (unsigned operand : {2, 0, 1})
-    operands.push_back(builder.CreateInsertVector(
-        type, PoisonValue::get(type), product.getArgOperand(operand),
-        uint64_t(0)));
+    operands.push_back(
+        xtc::cpu::makeScalable(builder, product.getArgOperand(operand)));
   Value *sum =
       builder.CreateIntrinsic(Intrinsic::aarch64_sve_fmla, type, operands);
   product.replaceAllUsesWith(

@@ -14,7 +14,8 @@ for height, vectors in [(9, 2), (10, 2), (11, 2), (12, 2), (6, 3), (7, 3), (8, 3
     assembly = subprocess.check_output(
         ["xtc", "compile", "m.pb", f"-batch={height}", "-target=a64fx", "-threads=1", "-emit=asm"], text=True
     )
-    tiles = [tile for tile in find_tiles(assembly) if tile.accumulators >= 18]
+    # A loop that stores is one over tiles whose sums are too short for a loop of their own.
+    tiles = [tile for tile in find_tiles(assembly) if tile.accumulators >= 18 and not tile.matching("st1w")]
     assert height * vectors in [tile.accumulators for tile in tiles], (height, vectors)
     for tile, use in zip(tiles, fma_use(tiles), strict=True):
         assert use >= 0.9, (height, vectors, use)

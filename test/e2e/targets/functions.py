@@ -21,6 +21,7 @@ with np.errstate(all="ignore"):
     # Each with its greatest error in units of the last place.
     CASES = {
         "quotient": (["Div", "a", "b"], a / b, 1),
+        "reciprocal": (["Reciprocal", "a"], 1 / a, 2),
         "huge": (["Div", "a", "zero"], huge, 0),
         "of_huge": (["Div", "huge", "b"], huge / b, 0),
         "by_huge": (["Div", "b", "huge"], b / huge, 0),

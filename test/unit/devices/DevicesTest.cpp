@@ -20,7 +20,8 @@
 namespace xtc::test {
 namespace {
 
-std::string choose(const Processor &processor, const std::string &variants) {
+std::string choose(const InstructionSet &processor,
+                   const std::string &variants) {
   proto::Manifest manifest;
   EXPECT_TRUE(
       google::protobuf::TextFormat::ParseFromString(variants, &manifest));
@@ -37,8 +38,8 @@ TEST(Processor, ChoosesTheBestVariantThatRuns) {
               neon = "variants { target: 'neon' architecture: 'arm64' "
                      "features: 'asimd' }";
   std::string all = avx2 + neon + avx512 + a64fx;
-  Processor haswell{"x86-64", {"avx", "avx2", "fma"}};
-  Processor graviton{"arm64", {"asimd", "sve"}, 256};
+  InstructionSet haswell{"x86-64", {"avx", "avx2", "fma"}};
+  InstructionSet graviton{"arm64", {"asimd", "sve"}, 256};
   EXPECT_EQ(choose({"x86-64", {"avx", "avx2", "fma", "avx512f"}}, all),
             "avx512");
   EXPECT_EQ(choose(haswell, all), "avx2");

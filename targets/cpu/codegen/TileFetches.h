@@ -1,0 +1,48 @@
+// What a tile fetches for the tiles after it.
+
+#ifndef XTC_TARGETS_CPU_CODEGEN_TILEFETCHES_H
+#define XTC_TARGETS_CPU_CODEGEN_TILEFETCHES_H
+
+#include "targets/cpu/codegen/FetchList.h"
+#include "targets/cpu/codegen/ReductionNest.h"
+#include "targets/cpu/codegen/Strips.h"
+
+namespace xtc::cpu {
+
+/// Whether a tensor is too large to be found in the core's own cache.
+bool isLarge(const kernel::Access &access, const Processor &processor);
+
+class TileFetches {
+public:
+  TileFetches(Emitter &e, kernel::ContractOp contraction, const Strips &strips,
+              ReductionNest &reduction);
+
+  /// For a tile of `vectors` vectors, at a column of its block.
+  FetchList list(Int localColumn, int64_t vectors);
+
+  /// The strip after the one that is being emitted.
+  Strip following;
+  /// What will be packed next, and the current strip's number in its run.
+  struct {
+    ReductionNest::Cursor start;
+    Int chunk, strip;
+  } nextPack;
+
+private:
+  void listEpilogue(FetchList &fetches, Int localColumn, int64_t vectors);
+  void listScalars(FetchList &fetches, Int localColumn);
+  void listNextPack(FetchList &fetches, Int localColumn);
+  void listFetchOps(FetchList &fetches);
+
+  Emitter &e;
+  kernel::ContractOp contraction;
+  const Strips &strips;
+  ReductionNest &reduction;
+  int64_t chunks, chunkSteps;
+  /// The scratch that counts tiles, if there are fetches to spread over them.
+  Value tilesDone;
+};
+
+} // namespace xtc::cpu
+
+#endif
