@@ -1,6 +1,7 @@
 """Trains one model in xtc and in PyTorch, and compares the two."""
 
 import copy
+import functools
 import itertools
 import json
 import os
@@ -69,8 +70,9 @@ def classes(model, x):
         return torch.randint(count, (len(x), *pixels))
 
 
-def run(program, *arguments, status=0):
-    done = subprocess.run([PROGRAMS / program, *map(str, arguments)], capture_output=True, text=True, timeout=300)
+def run(program, *arguments, status=0, env=None):
+    command = [PROGRAMS / program, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, env=env)
     assert done.returncode == status, done.stdout + done.stderr
     return done
 
@@ -91,13 +93,13 @@ def run_onnx(path, inputs):
 
 
 def runner_for(target):
-    """The xtrun that can run a target here."""
-    if target in ("a64fx", "sve256", "neon"):
-        return "xtrun-a64fx"
+    """Runs the xtrun that can run a target here."""
+    if cpu := {"a64fx": "a64fx", "sve256": "a64fx,sve256=on", "neon": "cortex-a72"}.get(target):
+        return functools.partial(run, "xtrun-a64fx", env={**os.environ, "QEMU_CPU": cpu})
     flag = {"sse2": "sse2", "avx": "avx", "avx2": "avx2", "avx512": "avx512vl"}.get(target)
     if flag and flag not in Path("/proc/cpuinfo").read_text().split():
         pytest.skip(f"this {platform.machine()} host cannot run {target}, and QEMU does not stand in for it")
-    return "xtrun"
+    return functools.partial(run, "xtrun")
 
 
 def assert_matches(actual, exact, single, *, jointly=True):
@@ -157,7 +159,7 @@ class Comparison:
         """Returns the loss of each step and the path of the weights."""
         out = self.folder / f"run{next(self._names)}"
         flags += (f"-solver={self._write(overlay)}",) if overlay else ()
-        run(self.runner, self.artifact, f"-data={self.data}", f"-out={out}", f"-steps={steps}", "-shuffle=false",
+        self.runner(self.artifact, f"-data={self.data}", f"-out={out}", f"-steps={steps}", "-shuffle=false",
             "-log-every=1", *flags)  # fmt: skip
         lines = map(json.loads, (out / "metrics.jsonl").read_text().splitlines())
         losses = {line["step"]: torch.tensor(line["loss"], dtype=torch.float64) for line in lines if "loss" in line}
@@ -248,7 +250,7 @@ class Comparison:
             )
 
     def check_eval(self, weights):
-        done = run(self.runner, "eval", self.artifact, f"-weights={weights}", f"-data={self.data}", "-json")
+        done = self.runner("eval", self.artifact, f"-weights={weights}", f"-data={self.data}", "-json")
         report = json.loads(done.stdout.splitlines()[-1])
         (outputs, exact), (_, single) = self._evaluate(weights)
         loss = torch.tensor(report["loss"], dtype=torch.float64)
@@ -259,7 +261,7 @@ class Comparison:
 
     def predict(self, weights):
         path = self.folder / "predictions.npz"
-        run(self.runner, "predict", self.artifact, f"-weights={weights}", f"-data={self.data}", "-o", path)
+        self.runner("predict", self.artifact, f"-weights={weights}", f"-data={self.data}", "-o", path)
         return {name: torch.from_numpy(array) for name, array in np.load(path).items()}
 
     def check_predict(self, weights):

@@ -7,7 +7,20 @@ import numpy as np
 from hot_loops import find_tiles, fma_use
 from support import node, tensor, write_graph
 
-for height, vectors in [(9, 2), (10, 2), (11, 2), (12, 2), (6, 3), (7, 3), (8, 3), (5, 4), (6, 4), (4, 5), (3, 6), (4, 6)]:
+for height, vectors in [
+    (9, 2),
+    (10, 2),
+    (11, 2),
+    (12, 2),
+    (6, 3),
+    (7, 3),
+    (8, 3),
+    (5, 4),
+    (6, 4),
+    (4, 5),
+    (3, 6),
+    (4, 6),
+]:
     # The first product is just this tile, and the others are its gradients'.
     weights = {"w": np.ones((300, 16 * vectors), "f4")}
     write_graph("m.pb", [tensor("x", 300)], ["y"], [node("MatMul", "y", "x", "w")], weights)

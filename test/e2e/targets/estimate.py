@@ -49,5 +49,7 @@ assert f"Measured: {json.loads(output.splitlines()[-1])['step_ms']:.4g} ms" in r
 compile_model(solver="optimizer { sgd {} }", output="other.xtc")
 assert "job.out: was measured with other kernels" in inspect("other.xtc", "-timings=job.out", status=1)
 Path("plain.out").write_text(xtrun("bench", "m.xtc", "-json", "-steps=1"))
-assert "plain.out: is not the output of `xtrun bench -kernels -json`" in inspect("m.xtc", "-timings=plain.out", status=1)
+assert "plain.out: is not the output of `xtrun bench -kernels -json`" in inspect(
+    "m.xtc", "-timings=plain.out", status=1
+)
 assert "No estimate: it calls onednn" in inspect("m.pb", "-kernels=onednn")
