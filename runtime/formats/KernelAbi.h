@@ -19,9 +19,9 @@
  * thread        0 <= thread < thread_count
  * scratch       memory of this thread alone, with undefined contents
  */
-/* NOLINTBEGIN(modernize-use-using, readability-identifier-naming) */
+/* NOLINTBEGIN(readability-identifier-naming) */
 typedef void (*xt_kernel)(void *const *buffers, int64_t thread,
                           int64_t thread_count, void *scratch);
-/* NOLINTEND(modernize-use-using, readability-identifier-naming) */
+/* NOLINTEND(readability-identifier-naming) */
 
 #endif

@@ -218,10 +218,19 @@ private:
           divideCeil(extents[loop], loop == transposed ? lanes : tile[loop]));
     int64_t shared = 0, tasks = 1;
     // A task should outweigh the arithmetic that locates it.
-    while (
-        shared < int64_t(levels.size()) && tasks < 8 * processor.threads &&
-        (tasks < processor.threads || work / (tasks * levels[shared]) >= 128))
-      tasks *= levels[shared++];
+    auto estimateBusiest = [&](int64_t count) {
+      return divideCeil(count, processor.threads) * (double(work) / count + 16);
+    };
+    for (int64_t level : levels) {
+      bool isCheap =
+          tasks < processor.threads ||
+          (tasks < 8 * processor.threads && work / (tasks * level) >= 128);
+      if (!isCheap &&
+          estimateBusiest(tasks * level) > 0.95 * estimateBusiest(tasks))
+        break;
+      tasks *= level;
+      ++shared;
+    }
     return shared;
   }
 

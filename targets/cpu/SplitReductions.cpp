@@ -17,12 +17,33 @@ class Splitter {
 public:
   Splitter(KernelOp kernel, const Processor &processor)
       : kernel(kernel), processor(processor), extents(kernel.getExtents()),
-        cuts(extents.size(), 1), sizes(extents) {}
+        order(orderLoops(kernel, getAccesses(kernel))) {}
+
+  /// Takes from `least` to `most` parts, of `tasks` tasks each, so that the
+  /// busiest thread ends soonest.
+  void balanceCuts(int64_t least, int64_t most, int64_t tasks) {
+    int64_t best = least;
+    double shortest = INFINITY;
+    for (int64_t wanted = least; wanted <= most; ++wanted) {
+      chooseCuts(wanted);
+      double time =
+          llvm::divideCeil(llvm::product_of(cuts) * tasks, processor.threads) *
+          llvm::product_of(
+              ArrayRef(sizes).drop_front(kernel.getLoops().size()));
+      // More parts take longer to combine.
+      if (time < 0.95 * shortest) {
+        shortest = time;
+        best = wanted;
+      }
+    }
+    chooseCuts(best);
+  }
 
   /// Cuts the outer reduction loops into about `wanted` parts in all.
   void chooseCuts(int64_t wanted) {
-    SmallVector<Access, 4> accesses = getAccesses(kernel);
-    for (int64_t loop : orderLoops(kernel, accesses)) {
+    cuts.assign(extents.size(), 1);
+    sizes = extents;
+    for (int64_t loop : order) {
       if (!kernel.isReduction(loop))
         continue;
       // Only the outer end of a vector loop is cut, so vectors stay whole.
@@ -97,7 +118,7 @@ private:
 
   KernelOp kernel;
   const Processor &processor;
-  SmallVector<int64_t> extents;
+  SmallVector<int64_t> extents, order;
   /// For each loop, the number of parts and their size.
   SmallVector<int64_t> cuts, sizes;
 };
@@ -106,8 +127,8 @@ struct SplitReductions
     : ProcessorPass<impl::SplitReductionsPassBase<SplitReductions>> {
   using ProcessorPass::ProcessorPass;
 
-  /// How many parts give each thread a few tasks that are worth combining.
-  int64_t countParts(KernelOp kernel) {
+  /// Gives each thread a few tasks, as far as they are worth combining.
+  void split(KernelOp kernel) {
     int64_t points = llvm::product_of(kernel.getLoops());
     int64_t steps = llvm::product_of(kernel.getReductions());
     int64_t lanes = processor->getLanes();
@@ -116,7 +137,7 @@ struct SplitReductions
       Tile tile = chooseTile(contraction, *processor);
       pointsPerTask = 2 * tile.height * tile.vectors * lanes;
     } else if (!cast<MapOp>(kernel).getCombiner() || !kernel.getVectorLoop()) {
-      return 1;
+      return;
     } else if (kernel.isReduction(*kernel.getVectorLoop())) {
       leastSteps *= lanes;
     } else {
@@ -125,19 +146,21 @@ struct SplitReductions
       leastSteps = 64;
     }
     int64_t tasks = llvm::divideCeil(points, pointsPerTask);
-    return std::min(2 * processor->threads / tasks, steps / leastSteps);
+    int64_t most = steps / leastSteps,
+            parts = std::min(2 * processor->threads / tasks, most);
+    if (parts < 2)
+      return;
+    Splitter splitter(kernel, *processor);
+    // A contraction's blocks of columns even out its threads.
+    splitter.balanceCuts(
+        parts, isa<MapOp>(kernel) ? std::min(3 * parts, most) : parts, tasks);
+    splitter.split();
   }
 
   void runOnOperation() override {
-    for (KernelOp kernel : getKernels(getOperation().front())) {
-      int64_t parts =
-          getSlices(kernel) || getCall(kernel) ? 1 : countParts(kernel);
-      if (parts < 2)
-        continue;
-      Splitter splitter(kernel, *processor);
-      splitter.chooseCuts(parts);
-      splitter.split();
-    }
+    for (KernelOp kernel : getKernels(getOperation().front()))
+      if (!getSlices(kernel) && !getCall(kernel))
+        split(kernel);
   }
 };
 
