@@ -91,9 +91,11 @@ LocalRank localRank(const Environment &environment, const std::string &root) {
                     cpusOfLauncher(root, launcher.rank), launcher.remedy};
     if (local.index < 0 || local.index >= local.count ||
         local.count > rankLimit)
-      throw Error("{}={} and {}={} do not give a rank and the number of ranks "
-                  "on this node",
-                  launcher.rank, rank, launcher.count, count);
+      throw Error(
+          "{}={} and {}={}{} do not give a rank and the number of ranks "
+          "on this node",
+          launcher.rank, rank, launcher.count, count,
+          node ? fmt::format(" (at {}={})", launcher.node, node) : "");
     return local;
   }
   return {};

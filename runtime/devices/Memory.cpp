@@ -46,7 +46,7 @@ Prefaulter::Prefaulter(const Pages &pages, uint64_t bytes) {
     });
 }
 
-void requireMemory(uint64_t bytes) {
+void requireMemory(uint64_t bytes, int ranks) {
   struct sysinfo machine;
   if (sysinfo(&machine) != 0)
     return;
@@ -59,6 +59,12 @@ void requireMemory(uint64_t bytes) {
     throw Error(
         "this needs {:.0f} MiB of memory, but {} {:.0f} MiB", bytes / 0x1p20,
         isLimited ? "the cgroup allows" : "the machine has", total / 0x1p20);
+  // Each rank may have a cgroup of its own, but all share the machine.
+  memory += uint64_t{machine.totalswap} * machine.mem_unit;
+  if (bytes > memory / ranks)
+    throw Error("each of this node's {} ranks needs {:.0f} MiB of memory, but "
+                "the machine has {:.0f} MiB",
+                ranks, bytes / 0x1p20, memory / 0x1p20);
 }
 
 uint64_t peakResidentBytes() {

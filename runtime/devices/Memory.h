@@ -44,7 +44,8 @@ private:
 
 /// Throws Error if `bytes` is more than the machine has or the cgroup allows,
 /// which is kinder than the out-of-memory killer.
-void requireMemory(uint64_t bytes);
+/// `ranks` processes on this machine need as much.
+void requireMemory(uint64_t bytes, int ranks = 1);
 
 /// The most memory that this process has held at once.
 uint64_t peakResidentBytes();

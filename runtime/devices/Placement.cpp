@@ -83,7 +83,7 @@ std::string summaryOf(const TeamPlacement &team, bool isFromEnvironment,
   std::string text = fmt::format(
       "{} thread{}{} {} {}", team.threads, team.threads == 1 ? "" : "s",
       isFromEnvironment ? " (from OMP_NUM_THREADS)" : "",
-      team.binding == Binding::User ? "placed by OpenMP on"
+      team.binding == Binding::User ? "left to OpenMP on"
       : team.isBound()              ? "bound to"
                                     : "on",
       listed("CPU", cpusOf(team.cores)));

@@ -14,7 +14,8 @@ uint64_t checkedThreadStride(const proto::Variant &variant, int threads) {
   uint64_t stride =
       roundUp(variant.thread_scratch_bytes(), sysconf(_SC_PAGESIZE));
   requireMemory(variant.state_bytes() + variant.scratch_bytes() +
-                variant.constants().size() + stride * threads);
+                    variant.constants().size() + stride * threads,
+                hostAllowance().rank.count);
   return stride;
 }
 

@@ -39,7 +39,9 @@ constexpr void *none = nullptr;
 void *Api::find(const std::string &function) const {
   void *address = dlsym(library, ("dnnl_" + function).c_str());
   if (!address)
-    throw Error("{} lacks the function dnnl_{}", name, function);
+    throw Error("{} lacks the function dnnl_{}; set XTC_ONEDNN to the "
+                "libdnnl.so of oneDNN 2 or 3",
+                name, function);
   return address;
 }
 

@@ -13,7 +13,7 @@ from harness import run
 def test_resnet50(tmp_path):
     model = tmp_path / "model.pb"
     xtc_torch.export(torchvision.models.resnet50(), (torch.randn(2, 3, 224, 224),), model)
-    flags = ["-target=a64fx", "-batch=75", "-threads=12"]
+    flags = ["-target=a64fx", "-batch=75"]
 
     plan = run("xtc", "compile", model, *flags, "-emit=plan").stdout
     contractions = re.findall(r"plan\.kernel @(\S+) {\n.*\n.* = kernel\.contract", plan)
@@ -25,7 +25,9 @@ def test_resnet50(tmp_path):
         assert use >= 0.9, tile.kernel
         assert not tile.spills, tile.kernel
 
-    report = run("xtc", "inspect", model, *flags).stdout
+    artifact = tmp_path / "model.xtc"
+    run("xtc", "compile", model, *flags, "-o", artifact)
+    report = run("xtc", "inspect", artifact, "-threads=12").stdout
     shared, own = map(float, re.search(r"Memory per rank: (\S+) MiB .* and (\S+) MiB per thread", report).groups())
     assert (shared + 12 * own) * 2**20 < 6.5e9
     assert int(re.search(r"the threads are (\d+)% busy", report)[1]) >= 95

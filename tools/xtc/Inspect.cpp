@@ -1,5 +1,8 @@
 #include "tools/xtc/Inspect.h"
 
+#include "runtime/formats/Error.h"
+#include "tools/xtc/StepTable.h"
+
 #include "llvm/ADT/StringExtras.h"
 
 #include <fmt/format.h>
@@ -104,6 +107,9 @@ std::string xtc::listData(const Artifact &artifact) {
 void xtc::printInspection(const Artifact &artifact,
                           std::optional<int64_t> threads,
                           const std::optional<Timings> &timings) {
+  if (timings && threads && *threads != timings->threads)
+    throw Error("{}: was measured with -threads={}, not {}", timings->path,
+                timings->threads, *threads);
   if (timings)
     checkTimings(*timings, artifact.manifest);
   fmt::print("{}\n\nSolver\n  {}\n", summarize(artifact),

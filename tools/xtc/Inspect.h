@@ -4,7 +4,9 @@
 #define XTC_TOOLS_XTC_INSPECT_H
 
 #include "runtime/formats/Artifact.h"
-#include "tools/xtc/StepTable.h"
+#include "tools/xtc/Timings.h"
+
+#include <optional>
 
 namespace xtc {
 

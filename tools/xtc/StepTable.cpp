@@ -1,16 +1,12 @@
 #include "tools/xtc/StepTable.h"
 
-#include "runtime/devices/Team.h"
 #include "runtime/formats/Entries.h"
 #include "runtime/formats/Error.h"
-#include "runtime/formats/Files.h"
 #include "targets/cpu/estimate/Estimate.h"
 
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/Support/JSON.h"
 
 using namespace xtc;
-namespace json = llvm::json;
 
 namespace {
 
@@ -60,8 +56,12 @@ void printEstimate(const cpu::Estimate &estimate, int64_t samples,
              estimate.chip->gigahertz);
   fmt::print("    computing {:.4g} ms, moving data {:.4g} ms, barriers {:.3g} "
              "ms; the threads are {:.0f}% busy\n",
-             1e3 * computing, 1e3 * moving, 1e3 * (estimate.seconds - all),
+             1e3 * computing, 1e3 * moving, 1e3 * estimate.barrierSeconds,
              100 * busy / all);
+  if (int64_t cores = estimate.chip->levels.back().cores; threads > cores)
+    fmt::print("    This takes all memory to be local, as it is only for ranks "
+               "of up to {} threads\n",
+               cores);
 }
 
 void printErrors(const cpu::Estimate &estimate, llvm::ArrayRef<Row> rows,
@@ -81,50 +81,12 @@ void printErrors(const cpu::Estimate &estimate, llvm::ArrayRef<Row> rows,
 
 } // namespace
 
-namespace xtc {
-
-static bool fromJSON(const json::Value &value, Timings::Launch &launch,
-                     json::Path path) {
-  json::ObjectMapper object(value, path);
-  return object && object.map("layer", launch.layer) &&
-         object.map("operation", launch.operation) &&
-         object.map("ms", launch.ms);
-}
-
-static bool fromJSON(const json::Value &value, Timings &timings,
-                     json::Path path) {
-  json::ObjectMapper object(value, path);
-  return object && object.map("target", timings.target) &&
-         object.map("threads", timings.threads) &&
-         object.map("step_ms", timings.stepMs) &&
-         object.map("kernels", timings.launches);
-}
-
-} // namespace xtc
-
-Timings xtc::readTimings(const std::string &path) {
-  std::string text = readFile(path);
-  // A job's output has other lines around it.
-  llvm::StringRef line;
-  for (llvm::StringRef candidate : llvm::split(text, '\n'))
-    if (size_t start = candidate.find("{\"step_ms\"");
-        start != llvm::StringRef::npos)
-      line = candidate.substr(start);
-  llvm::Expected<Timings> timings =
-      json::parse<Timings>(line.empty() ? text : line, "the object");
-  if (!timings)
-    throw Error("{}: is not the output of `xtrun bench -kernels -json`: {}",
-                path, llvm::toString(timings.takeError()));
-  if (timings->threads < 1 || timings->threads > threadLimit)
-    throw Error("{}: 'threads' is not between 1 and {}", path, threadLimit);
-  timings->path = path;
-  return *timings;
-}
-
 void xtc::checkTimings(const Timings &timings,
                        const proto::Manifest &manifest) {
   auto matches = [](const Row &row, const Timings::Launch &measured) {
-    return row.launch->layer() == measured.layer &&
+    double flops = double(row.entry->times) * row.launch->flops();
+    return std::abs(flops - measured.flops) <= 1e-9 * flops &&
+           row.launch->layer() == measured.layer &&
            row.launch->operation() == measured.operation;
   };
   for (const proto::Variant &variant : manifest.variants())
@@ -171,9 +133,12 @@ void xtc::printStep(const proto::Manifest &manifest,
   }
   fmt::print("  Arithmetic: {:.3f} GFLOP in {} launches\n", flops / 1e9,
              rows.size());
-  if (!estimate)
-    return fmt::print("  No estimate: {}\n",
-                      llvm::toString(estimate.takeError()));
+  if (!estimate) {
+    fmt::print("  No estimate: {}\n", llvm::toString(estimate.takeError()));
+    if (timings)
+      fmt::print("  Measured: {:.4g} ms\n", timings->stepMs);
+    return;
+  }
   printEstimate(*estimate, manifest.batch() * manifest.solver().accumulation(),
                 threads);
   if (timings)

@@ -4,24 +4,9 @@
 #define XTC_TOOLS_XTC_STEPTABLE_H
 
 #include "runtime/formats/manifest.pb.h"
-
-#include <optional>
+#include "tools/xtc/Timings.h"
 
 namespace xtc {
-
-/// What `xtrun bench -kernels -json` measured.
-struct Timings {
-  std::string path, target;
-  int64_t threads;
-  double stepMs;
-  struct Launch {
-    std::string layer, operation;
-    double ms;
-  };
-  std::vector<Launch> launches;
-};
-
-Timings readTimings(const std::string &path);
 
 /// Throws Error unless they are of one of the manifest's variants.
 void checkTimings(const Timings &timings, const proto::Manifest &manifest);

@@ -1,5 +1,6 @@
 // `xtrun bench`: its tables and its JSON.
 
+#include "runtime/devices/Host.h"
 #include "runtime/trainer/Bench.h"
 #include "runtime/trainer/Log.h"
 #include "runtime/trainer/Model.h"
@@ -160,6 +161,7 @@ void benchCommand(const Flags &flags) {
       {"gflops", result.step.cost.gflops()},
       {"steps", result.step.runs},
       {"ranks", ranks},
+      {"local_ranks", hostAllowance().rank.count},
       {"threads", program.team().size()},
       {"target", program.variant().target()}};
   if (options.profile)

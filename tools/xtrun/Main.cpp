@@ -1,5 +1,6 @@
 // xtrun trains and runs what xtc compiled.
 
+#include "runtime/devices/Host.h"
 #include "runtime/devices/Team.h"
 #include "runtime/formats/Error.h"
 #include "runtime/formats/Solver.h"
@@ -28,6 +29,10 @@ void refuseParallelLaunch() {
         value && std::strtol(value, nullptr, 10) > whenAlone)
       throw Error("{} is {}, but this build trains in one process only", name,
                   value);
+  if (int ranks = hostAllowance().rank.count; ranks > 1)
+    throw Error(
+        "this node has {} ranks, but this build trains in one process only",
+        ranks);
 }
 
 /// Data stays mapped, and reading past a file's new end raises SIGBUS.

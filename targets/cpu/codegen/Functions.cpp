@@ -120,7 +120,7 @@ private:
     return multiply(twice, arith::BitcastOp::create(*this, type, power));
   }
 
-  /// As `exp`, where FEXPA knows the powers of 2^(1/64).
+  /// As `exp`, but within three units: FEXPA knows the powers of 2^(1/64).
   Value expByTable(Value x) {
     auto [exponent, r] = reduce(clamp(x, -87.3365F, 89), 6);
     return multiply(evaluatePolynomial(r, {1, 2, 2}), sve("fexpa.x", exponent));
@@ -151,7 +151,7 @@ private:
                   nearest);
   }
 
-  /// A last step from the exact residual rounds as the true instruction would.
+  /// A last step from the exact residual leaves only the final rounding.
   /// Zeros, infinities and NaN have none, and are right already.
   Value correct(Value result, Value residual, Value slope) {
     Value step = multiply(residual, slope);
@@ -159,23 +159,26 @@ private:
                   multiplyAdd(residual, slope, result), result);
   }
 
-  /// The estimate has 8 bits, and each of Newton's steps doubles them.
-  Value invert(Value x) {
+  /// The estimate has 8 bits, and a step of Newton's doubles them.
+  Value invertRoughly(Value x) {
     Value inverse = sve("frecpe.x", x);
-    for (int step = 0; step < 2; ++step)
-      inverse = multiply(inverse, sve("frecps.x", {x, inverse}));
-    return inverse;
+    return multiply(inverse, sve("frecps.x", {x, inverse}));
   }
 
   Value divide(Value x, Value y) {
-    if (matchPattern(x, m_OneFloat()))
-      return invert(y);
-    // The reciprocal of the largest numbers would be flushed to zero.
-    Value scale = select(CmpFPredicate::OGT, magnitude(y), number(0x1p64),
-                         number(0x1p-32), number(1));
+    if (matchPattern(x, m_OneFloat())) {
+      Value inverse = invertRoughly(y);
+      return correct(inverse, multiplyAdd(negate(inverse), y, x), inverse);
+    }
+    // The reciprocal of a huge number and the residual of a tiny one would be
+    // flushed to zero.
+    Value scale = select(CmpFPredicate::OLT, magnitude(x), number(0x1p-64),
+                         number(0x1p32), number(1));
+    scale = select(CmpFPredicate::OGT, magnitude(y), number(0x1p64),
+                   number(0x1p-32), scale);
     x = multiply(x, scale);
     y = multiply(y, scale);
-    Value inverse = invert(y), quotient = multiply(x, inverse);
+    Value inverse = invertRoughly(y), quotient = multiply(x, inverse);
     return correct(quotient, multiplyAdd(negate(quotient), y, x), inverse);
   }
 

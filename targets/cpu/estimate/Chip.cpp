@@ -8,7 +8,7 @@ using namespace xtc::cpu;
 
 const Chip *xtc::cpu::findChip(llvm::StringRef target) {
   constexpr double kib = 1024, mib = 1024 * kib, any = INFINITY;
-  // docs/benchmarks.md compares this one with measurements.
+  // docs/estimates.md compares this one with measurements.
   static const Chip zen4{.name = "an AMD Zen 4",
                          .model = "znver4",
                          // A broadcast from memory takes no arithmetic pipe.

@@ -62,7 +62,9 @@ private:
   }
 
   void meet() {
-    estimate.seconds += threads > 1 ? toSeconds(chip.barrierCycles) : 0;
+    double seconds = threads > 1 ? toSeconds(chip.barrierCycles) : 0;
+    estimate.seconds += seconds;
+    estimate.barrierSeconds += seconds;
   }
 
   const proto::Work &getWork(const proto::Launch &launch) const {

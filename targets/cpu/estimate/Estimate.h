@@ -24,8 +24,8 @@ struct LaunchEstimate {
 struct Estimate {
   const Chip *chip = nullptr;
   llvm::DenseMap<const proto::Launch *, LaunchEstimate> launches;
-  /// With the barriers.
-  double seconds = 0;
+  /// The whole step, and the part of that in barriers.
+  double seconds = 0, barrierSeconds = 0;
 };
 
 /// An entry point, and how often a step calls it.

@@ -46,7 +46,8 @@ Path("job.out").write_bytes(f"queued\n{output}done\n".replace("\n", "\r\n").enco
 report = inspect("m.xtc", "-timings=job.out")
 assert "on 1 core of" in report
 assert f"Measured: {json.loads(output.splitlines()[-1])['step_ms']:.4g} ms" in report
-compile_model(solver="optimizer { sgd {} }", output="other.xtc")
+assert "was measured with -threads=1, not 2" in inspect("m.xtc", "-timings=job.out", "-threads=2", status=1)
+compile_model("-batch=9", output="other.xtc")
 assert "job.out: was measured with other kernels" in inspect("other.xtc", "-timings=job.out", status=1)
 Path("plain.out").write_text(xtrun("bench", "m.xtc", "-json", "-steps=1"))
 assert "plain.out: is not the output of `xtrun bench -kernels -json`" in inspect(

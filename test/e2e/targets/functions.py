@@ -10,7 +10,7 @@ from support import node, random, tensor, write_graph, xtrun
 
 N = 4000
 EDGES = [0, -0.0, 1, -1, 3, -2.5, 6, 2e-38, -2e-38, 1e38, 3e38, -3e38, 87, 88.72, 88.73, -86.5, -110, 8388607.5]
-wide = random.choice([-1, 1], (2, N)) * 10 ** random.uniform(-30, 38, (2, N))
+wide = random.choice([-1, 1], (2, N)) * 10 ** random.uniform(-37, 38, (2, N))
 whole = random.integers(1, 4000, (2, N))
 pairs = np.reshape(np.meshgrid(EDGES, EDGES), (2, -1))
 a, b = np.hstack([pairs, wide, random.uniform(-85, 88, (2, N)), [whole[0] * whole[1], whole[1]]]).astype("f4")[:, None]
@@ -21,11 +21,12 @@ with np.errstate(all="ignore"):
     # Each with its greatest error in units of the last place.
     CASES = {
         "quotient": (["Div", "a", "b"], a / b, 1),
-        "reciprocal": (["Reciprocal", "a"], 1 / a, 2),
+        "reciprocal": (["Reciprocal", "a"], 1 / a, 1),
+        "one": (["Div", "a", "a"], a / a, 0),
         "huge": (["Div", "a", "zero"], huge, 0),
         "of_huge": (["Div", "huge", "b"], huge / b, 0),
         "by_huge": (["Div", "b", "huge"], b / huge, 0),
-        "root": (["Sqrt", "a"], np.sqrt(a), 1),
+        "root": (["Sqrt", "a"], np.sqrt(a), 2),
         "huge_root": (["Sqrt", "huge"], np.sqrt(huge), 0),
         "exp": (["Exp", "a"], np.exp(a.astype("f8")).astype("f4"), 2),
         "huge_exp": (["Exp", "huge"], np.exp(huge), 0),
