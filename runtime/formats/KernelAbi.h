@@ -19,9 +19,9 @@
  * thread        0 <= thread < thread_count
  * scratch       memory of this thread alone, with undefined contents
  */
-/* NOLINTBEGIN(readability-identifier-naming) */
+/* NOLINTBEGIN(modernize-use-using, readability-identifier-naming) */
 typedef void (*xt_kernel)(void *const *buffers, int64_t thread,
                           int64_t thread_count, void *scratch);
-/* NOLINTEND(readability-identifier-naming) */
+/* NOLINTEND(modernize-use-using, readability-identifier-naming) */
 
 #endif

@@ -15,7 +15,7 @@ namespace {
 
 class CpuTarget final : public Target {
 public:
-  explicit CpuTarget(Processor processor) : processor(std::move(processor)) {}
+  explicit CpuTarget(const Processor &processor) : processor(processor) {}
 
   StringRef getName() const override { return processor.name; }
 
@@ -62,6 +62,6 @@ private:
 
 } // namespace
 
-std::unique_ptr<Target> cpu::createTarget(Processor processor) {
-  return std::make_unique<CpuTarget>(std::move(processor));
+std::unique_ptr<Target> cpu::createTarget(const Processor &processor) {
+  return std::make_unique<CpuTarget>(processor);
 }

@@ -8,7 +8,7 @@
 
 namespace xtc::cpu {
 
-std::unique_ptr<Target> createTarget(Processor processor);
+std::unique_ptr<Target> createTarget(const Processor &processor);
 
 } // namespace xtc::cpu
 

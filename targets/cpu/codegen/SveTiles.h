@@ -9,7 +9,8 @@ namespace xtc::cpu {
 
 /// Runs on a contraction's function after LLVM's own passes, which would undo
 /// its work.
-void refineSveTiles(llvm::Function &function, int64_t vectorBytes, llvm::ScalarEvolution &evolution);
+void refineSveTiles(llvm::Function &function, int64_t vectorBytes,
+                    llvm::ScalarEvolution &evolution);
 
 } // namespace xtc::cpu
 
