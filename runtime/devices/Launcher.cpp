@@ -1,10 +1,8 @@
 #include "runtime/devices/Launcher.h"
 
-#include "runtime/formats/Files.h"
+#include "runtime/devices/ProcFile.h"
 
 #include <charconv>
-#include <fstream>
-#include <optional>
 #include <sstream>
 
 namespace xtc {
@@ -55,25 +53,16 @@ int entryOf(const std::string &list, int position) {
   return -1;
 }
 
-/// What follows `key` in the first of a file's records to start with it.
-std::optional<std::string> field(const std::string &path, char separator,
-                                 const std::string &key) {
-  std::ifstream file(path);
-  for (std::string record; std::getline(file, record, separator);)
-    if (startsWith(record, key))
-      return record.substr(key.size());
-  return std::nullopt;
-}
-
 /// The launcher is the nearest ancestor that has no rank. Those in between are
 /// the user's wrapper scripts.
 IndexSet cpusOfLauncher(const std::string &root, const std::string &rankName) {
   std::string process = root + "proc/self/";
-  while (auto parent = field(process + "status", '\n', "PPid:\t")) {
+  while (auto parent = procField(process + "status", '\n', "PPid:\t")) {
     process = root + "proc/" + *parent + "/";
-    if (!field(process + "environ", '\0', rankName + "="))
+    if (!procField(process + "environ", '\0', rankName + "="))
       return parseIndices(
-          field(process + "status", '\n', "Cpus_allowed_list:\t").value_or(""));
+          procField(process + "status", '\n', "Cpus_allowed_list:\t")
+              .value_or(""));
   }
   return {};
 }

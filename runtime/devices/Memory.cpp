@@ -2,12 +2,11 @@
 
 #include "runtime/devices/Cgroup.h"
 #include "runtime/devices/Host.h"
+#include "runtime/devices/ProcFile.h"
 #include "runtime/formats/Files.h"
 
 #include <sys/mman.h>
 #include <sys/sysinfo.h>
-
-#include <fstream>
 
 namespace xtc {
 namespace {
@@ -53,26 +52,23 @@ void requireMemory(uint64_t bytes, int ranks) {
   static const std::optional<int64_t> limit = cgroupMemoryLimit("/");
   uint64_t memory = uint64_t{machine.totalram} * machine.mem_unit;
   bool isLimited = limit && static_cast<uint64_t>(*limit) < memory;
-  uint64_t total = (isLimited ? *limit : memory) +
-                   uint64_t{machine.totalswap} * machine.mem_unit;
+  uint64_t swap = uint64_t{machine.totalswap} * machine.mem_unit;
+  uint64_t total = (isLimited ? *limit : memory) + swap;
   if (bytes > total)
     throw Error(
         "this needs {:.0f} MiB of memory, but {} {:.0f} MiB", bytes / 0x1p20,
         isLimited ? "the cgroup allows" : "the machine has", total / 0x1p20);
   // Each rank may have a cgroup of its own, but all share the machine.
-  memory += uint64_t{machine.totalswap} * machine.mem_unit;
-  if (bytes > memory / ranks)
+  if (bytes > (memory + swap) / ranks)
     throw Error("each of this node's {} ranks needs {:.0f} MiB of memory, but "
                 "the machine has {:.0f} MiB",
-                ranks, bytes / 0x1p20, memory / 0x1p20);
+                ranks, bytes / 0x1p20, (memory + swap) / 0x1p20);
 }
 
 uint64_t peakResidentBytes() {
   // getrusage would report the parent's peak, which outlives fork and exec.
-  std::ifstream status("/proc/self/status");
-  for (std::string line; std::getline(status, line);)
-    if (std::string_view key = "VmHWM:"; startsWith(line, key))
-      return std::stoull(line.substr(key.size())) * 1024;
+  if (auto kibibytes = procField("/proc/self/status", '\n', "VmHWM:"))
+    return std::stoull(*kibibytes) * 1024;
   throw Error("/proc/self/status: does not give the peak memory");
 }
 

@@ -89,10 +89,11 @@ static int64_t countLiveValues(Region &region) {
 
 void BodyEmitter::emit(Region &region, ArrayRef<Site> sites,
                        MutableArrayRef<Value> values) {
+  size_t together = std::min<size_t>(e.processor.interleave, sites.size());
   // Constants and other sites' accumulators take the other registers.
-  size_t together = std::clamp<int64_t>(e.processor.registers * 3 / 4 /
-                                            countLiveValues(region),
-                                        1, e.processor.interleave);
+  if (together > 1)
+    together = std::clamp<size_t>(
+        e.processor.registers * 3 / 4 / countLiveValues(region), 1, together);
   size_t each = region.getNumArguments();
   for (size_t first = 0; first < sites.size(); first += together) {
     size_t count = std::min(together, sites.size() - first);
